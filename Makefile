@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint pin
+
+demo: $(INSTALLED)
+	$(BIN)/sohmm demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+# mypy needs the installed shape of the package, which three links give it.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed/sohmm
+	cd build/typed/sohmm && ln -s ../../../sohmm/__init__.py ../../../filters ../../../service .
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p sohmm
+
+pin: $(INSTALLED)
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""The engine: inference and learning on arrays, with no I/O."""

@@ -1,0 +1,1 @@
+"""How states follow one another: one module a kind of dynamics."""

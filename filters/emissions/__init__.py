@@ -1,0 +1,1 @@
+"""What a state emits: one module a family."""

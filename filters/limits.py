@@ -1,0 +1,13 @@
+"""Bounds on what the engine accepts. Each is above real use and keeps work and memory finite."""
+
+MAX_COLUMNS = 64
+MAX_STATES = 64
+MAX_PARTICLES = 4096
+MAX_AR_ORDER = 8
+MAX_PERIOD = 2016  # a week of five-minute values
+MAX_MIN_DURATION = 1000
+MAX_HORIZON = 1000
+MAX_QUANTILES = 32
+MAX_SYMBOLS = 64  # the last is the "other" bucket
+MAX_TEXT_LENGTH = 256  # of a symbol, a column's name or a state's name
+MAX_SECONDS = 1e11  # times and intervals: up to the year 5138, so milliseconds are caught

@@ -1,0 +1,128 @@
+"""A stream's settings as the user declared them. None leaves the choice to the data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import partial
+from typing import Any, Literal, get_args
+
+from sohmm.filters import checks, limits
+from sohmm.filters.errors import InputError
+
+FamilyName = Literal["real", "counts", "categorical"]
+DynamicsName = Literal["markov", "semi_markov", "continuous"]
+
+_RANGES = {
+    "ar_order": partial(checks.whole_number, low=0, high=limits.MAX_AR_ORDER),
+    "period": partial(checks.whole_number, low=0, high=limits.MAX_PERIOD),
+    "interval": partial(checks.number, low=1e-6, high=limits.MAX_SECONDS),
+    "min_duration": partial(checks.whole_number, low=1, high=limits.MAX_MIN_DURATION),
+    "half_life": partial(checks.number, low=2, high=1e15),
+    "max_states": partial(checks.whole_number, low=1, high=limits.MAX_STATES),
+    "particles": partial(checks.whole_number, low=2, high=limits.MAX_PARTICLES),
+    "seed": partial(checks.whole_number, low=0, high=2**53),
+}
+_PRIOR_DEFAULTS = {
+    "real": {"mean": 0.0, "weight": 1.0, "shape": 1.0, "rate": 1.0},
+    "counts": {"shape": 1.0, "rate": 1.0},
+    "categorical": {},
+}
+_ADAPTIVE = ("ar_order", "period", "min_duration", "half_life", "initial_model")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Every setting is optional. Equal settings compare equal, however they were spelled."""
+
+    family: FamilyName | None = None
+    """`real`, `counts` or `categorical`; by default from the first value that is not null."""
+    dynamics: DynamicsName = "markov"
+    """`markov`, `semi_markov` (learned length of stay) or `continuous` (irregular times)."""
+    columns: list[str] | None = None
+    """Names for a vector's coordinates; a value may then be an object."""
+    ar_order: int | None = None
+    """Past values that each emission depends on; by default chosen from the data."""
+    period: int | None = None
+    """Length of a seasonal cycle in observations, 0 for none; by default chosen from the data."""
+    interval: float | None = None
+    """Seconds between observations: slots that `time` skips pass as missing values."""
+    min_duration: int | None = None
+    """The shortest stay that counts as a regime; by default chosen from the data."""
+    half_life: float | None = None
+    """Observations in a state after which its old evidence counts half."""
+    max_states: int = 32
+    """The bound on live states; beyond it the stalest is retired."""
+    particles: int | None = None
+    """The most hypotheses that the filter keeps."""
+    seed: int = 0
+    """Seeds resampling and forecasts."""
+    initial_model: dict[str, Any] | None = None
+    """A model to start from; its labels are kept."""
+    textbook: dict[str, Any] | None = None
+    """`concentration`, `stickiness` and `prior` of the plain conjugate model."""
+
+    @classmethod
+    def from_dict(cls, declared: Mapping[str, Any]) -> "Settings":
+        checks.known_fields("settings", declared, [field.name for field in fields(cls)])
+        return cls(**{name: value for name, value in declared.items() if value is not None})
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __post_init__(self) -> None:
+        if self.family is not None:
+            checks.one_of("family", self.family, get_args(FamilyName))
+        checks.one_of("dynamics", self.dynamics, get_args(DynamicsName))
+        for name, check in _RANGES.items():
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, check(name, getattr(self, name)))
+        if self.columns is not None:
+            object.__setattr__(self, "columns", column_names("columns", self.columns))
+        if self.textbook is not None:
+            object.__setattr__(self, "textbook", self._complete_textbook())
+        self._refuse_conflicts()
+
+    def _complete_textbook(self) -> dict[str, Any]:
+        given = checks.known_fields(
+            "textbook", self.textbook, ["concentration", "stickiness", "prior"]
+        )
+        prior = dict(_PRIOR_DEFAULTS[self.family or "real"])
+        for name, value in checks.known_fields(
+            "textbook.prior", given.get("prior", {}), prior
+        ).items():
+            low = -1e100 if name == "mean" else 1e-100
+            prior[name] = checks.number(f"textbook.prior.{name}", value, low, 1e100)
+        return {
+            "concentration": checks.number(
+                "textbook.concentration", given.get("concentration", 1), 1e-12, 1e12
+            ),
+            "stickiness": checks.number("textbook.stickiness", given.get("stickiness", 0), 0, 1e12),
+            "prior": prior,
+        }
+
+    def _refuse_conflicts(self) -> None:
+        if self.period == 1:
+            raise InputError("period must be 0 for no season, or at least 2")
+        if self.dynamics == "continuous":
+            self._refuse("continuous dynamics", "ar_order", "period", "interval")
+        if self.family in ("counts", "categorical"):
+            self._refuse(f"the {self.family} family", "ar_order", "period")
+        if self.textbook is not None:
+            self._refuse("textbook mode", *_ADAPTIVE)
+            if self.dynamics != "markov":
+                raise InputError("textbook mode needs markov dynamics")
+        if len(self.columns or ()) > 1 and (self.textbook or self.family == "categorical"):
+            raise InputError("columns: textbook mode and categories take a single column")
+
+    def _refuse(self, context: str, *names: str) -> None:
+        for name in names:
+            if getattr(self, name):
+                raise InputError(f"{name} cannot be used with {context}")
+
+
+def column_names(field: str, names: object) -> list[str]:
+    if not isinstance(names, list | tuple) or not 1 <= len(names) <= limits.MAX_COLUMNS:
+        raise InputError(f"{field} must be a list of 1 to {limits.MAX_COLUMNS} names")
+    checked = [checks.text(f"{field}[{index}]", name) for index, name in enumerate(names)]
+    if len(set(checked)) < len(checked):
+        raise InputError(f"{field} must not repeat a name")
+    return checked

@@ -1,0 +1,23 @@
+"""Find regimes in live data with a sequentially ordered hidden Markov model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sohmm.filters.errors import InputError as InputError
+    from sohmm.filters.errors import NotEnoughDataError as NotEnoughDataError
+    from sohmm.filters.online import OnlineHMM as OnlineHMM
+
+# Loaded on first use, so that `sohmm --help` does not wait for numba.
+_MODULES = {
+    "InputError": "errors",
+    "NotEnoughDataError": "errors",
+    "OnlineHMM": "online",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'sohmm' has no attribute {name!r}")
+    return getattr(import_module(f"sohmm.filters.{_MODULES[name]}"), name)

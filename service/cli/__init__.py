@@ -1,0 +1,1 @@
+"""The `sohmm` command: one module a subcommand."""

@@ -1,0 +1,5 @@
+"""The failure that a subcommand reports on purpose."""
+
+
+class CommandError(Exception):
+    """Printed as one line on standard error; the exit status is 1."""

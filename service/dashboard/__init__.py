@@ -1,0 +1,1 @@
+"""The web pages, and the thinned series that they draw."""

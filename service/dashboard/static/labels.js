@@ -1,0 +1,56 @@
+// How a state looks. It follows from the label alone, so it is the same everywhere.
+
+import { element } from "./dom.js";
+
+// Okabe and Ito's palette, which people with any common colour blindness can tell apart.
+const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"];
+const UNCONFIRMED = "#9aa3ad";
+// Later labels reuse the colours under stripes: [angle, direction] for each round.
+const STRIPES = [null, [135, [1, -1]], [45, [1, 1]], [90, [0, 1]], [0, [1, 0]]];
+const STRIPE = "#ffffff80";
+
+const colourOf = (label) => (label ? COLOURS[(label - 1) % COLOURS.length] : UNCONFIRMED);
+const stripesOf = (label) => STRIPES[Math.floor((label - 1) / COLOURS.length) % STRIPES.length];
+
+/** The colour of text on a label's colour. */
+export const inkOn = (label) => (colourOf(label) === COLOURS[0] ? "#fff" : "#000");
+
+const patterns = new Map();
+
+/** A canvas fill for a label; 0 stands for a regime that is not yet confirmed. */
+export function fillOf(label) {
+  const stripes = stripesOf(label);
+  if (!stripes) return colourOf(label);
+  if (!patterns.has(label)) {
+    const size = Math.round(8 * devicePixelRatio);
+    const tile = new OffscreenCanvas(size, size).getContext("2d");
+    const [across, down] = stripes[1];
+    tile.fillStyle = colourOf(label);
+    tile.fillRect(0, 0, size, size);
+    tile.fillStyle = STRIPE;
+    for (let x = 0; x < size; x++) {
+      for (let y = 0; y < size; y++) {
+        if ((x * down - y * across + 2 * size) % size < size / 3) tile.fillRect(x, y, 1, 1);
+      }
+    }
+    patterns.set(label, tile.createPattern(tile.canvas, "repeat"));
+  }
+  return patterns.get(label);
+}
+
+export function badge(label) {
+  const node = element("span", { className: "badge" }, label || "?");
+  const stripes = stripesOf(label);
+  node.style.color = inkOn(label);
+  node.style.backgroundColor = colourOf(label);
+  if (stripes) {
+    node.style.backgroundImage = `repeating-linear-gradient(${stripes[0]}deg, ${STRIPE} 0 2px, #0000 0 6px)`;
+  }
+  return node;
+}
+
+/** A label's badge and its name. `names` maps labels to the names that users gave. */
+export function stateTag(label, names) {
+  const name = label ? (names.get(label) ?? `State ${label}`) : "Unconfirmed";
+  return element("span", { className: "state" }, badge(label), element("bdi", {}, name));
+}

@@ -3,8 +3,8 @@
 import { element } from "./dom.js";
 
 // Okabe and Ito's palette, which people with any common colour blindness can tell apart.
-const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442"];
-const UNCONFIRMED = "#9aa3ad";
+const palette = await fetch(new URL("palette.json", import.meta.url));
+const { states: COLOURS, unconfirmed: UNCONFIRMED } = await palette.json();
 // Later labels reuse the colours under stripes: [angle, direction] for each round.
 const STRIPES = [null, [135, [1, -1]], [45, [1, 1]], [90, [0, 1]], [0, [1, 0]]];
 const STRIPE = "#ffffff80";

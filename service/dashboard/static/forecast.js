@@ -1,0 +1,86 @@
+// The latest values and their forecast, under a ribbon that runs on into the states' chances.
+
+import { extent, gutterFor, line, Stack, tickSamples, tint } from "./chart.js";
+import { byId } from "./dom.js";
+import { percent, plural } from "./format.js";
+import { paintRibbon, paintShade, paintSymbols, spansOf, symbolRows } from "./paint.js";
+import { dotsWhereAlone, symbolSpans } from "./series.js";
+
+export const QUANTILES = [0.05, 0.25, 0.5, 0.75, 0.95];
+
+const RIBBON_HEIGHT = 20;
+const HEIGHT = 200;
+const stack = new Stack(byId("forecast"));
+
+function fan(recent, forecast) {
+  const [{ index, mean: past }] = recent.columns;
+  const quantile = (level) => forecast.steps.map((step) => [step.quantiles[level]].flat()[index]);
+  // The fan opens from the last value.
+  const ahead = QUANTILES.map((level) => [...past.slice(1).fill(null), past.at(-1), ...quantile(level)]);
+  const edge = line({ width: 0 });
+  return {
+    options: {
+      series: [
+        line({ width: 1.25, points: dotsWhereAlone }),
+        edge,
+        edge,
+        line({ stroke: tint("accent"), width: 2 }),
+        edge,
+        edge,
+      ],
+      bands: [
+        { series: [6, 2], fill: tint("accent", 0.16) },
+        { series: [5, 3], fill: tint("accent", 0.24) },
+      ],
+    },
+    view: {
+      data: [
+        ahead[0].map((_, offset) => recent.start + offset),
+        [...past, ...forecast.steps.map(() => null)],
+        ...ahead,
+      ],
+      y: extent(past, ...ahead),
+    },
+  };
+}
+
+function chances(recent, forecast, spanAhead) {
+  const ahead = forecast.steps.map((step) => spanAhead(step, Object.entries(step.probabilities)));
+  const past = symbolSpans(recent);
+  const { rows, spans } = symbolRows([...past, ...ahead]);
+  const inFront = (plot) => {
+    paintSymbols(plot, spans.slice(0, past.length), "ink");
+    paintSymbols(plot, spans.slice(past.length), "accent", 0);
+  };
+  return { options: {}, view: { rows, inFront } };
+}
+
+/** `recent` is an unthinned overview of one column. `refusal` says why there is no forecast. */
+export function showForecast({ recent, forecast, refusal }) {
+  byId("forecast").hidden = byId("forecast-key").hidden = !forecast;
+  if (!forecast) {
+    byId("forecast-note").textContent = refusal;
+    return;
+  }
+  const spanAhead = ({ h }, shares) => ({ from: recent.end + h - 1.5, to: recent.end + h - 0.5, shares });
+  const past = spansOf(recent, recent.state_counts);
+  const ahead = forecast.steps.map((step) => {
+    const known = Object.entries(step.state_probabilities).map(([label, p]) => [Number(label), p]);
+    return spanAhead(step, [...known, [0, step.new_state_probability]]);
+  });
+  const { options, view } = (recent.symbols ? chances : fan)(recent, forecast, spanAhead);
+  const shared = {
+    x: [recent.start - 0.5, ahead.at(-1).to],
+    gutter: gutterFor(view.rows ?? tickSamples(view.y)),
+  };
+  const height = Math.max(HEIGHT, 18 * (view.rows?.length ?? 0));
+  stack.arrange([{ height: RIBBON_HEIGHT }, { ...options, height, xAxis: true }]);
+  stack.charts[0].show({ ...shared, behind: (plot) => paintRibbon(plot, [...past, ...ahead], 0) });
+  stack.charts[1].show({ ...shared, ...view, behind: (plot) => paintShade(plot, past) });
+
+  const last = forecast.steps.at(-1);
+  byId("forecast-key").textContent = recent.symbols ? "stronger is likelier" : "median, 50% and 90%";
+  byId("forecast-note").textContent =
+    `Chance of leaving the current state within ${plural(last.h, "step")}: ` +
+    percent(last.switch_probability);
+}

@@ -1,0 +1,34 @@
+// Repeats a task while the page is visible.
+
+// A slow task rests this many times as long as it took, so watching never hogs the service.
+const REST = 4;
+
+export class Poller {
+  #task;
+  #interval;
+  #onSettled;
+  #timer;
+  #running;
+
+  /** `task(signal)` runs every `interval` ms; `onSettled` gets its error, or null. */
+  constructor(task, interval, onSettled) {
+    this.#task = task;
+    this.#interval = interval;
+    this.#onSettled = onSettled;
+    document.addEventListener("visibilitychange", () => document.hidden || this.now());
+  }
+
+  /** Abandons a run that is under way, and starts another. */
+  async now() {
+    clearTimeout(this.#timer);
+    this.#running?.abort();
+    this.#running = new AbortController();
+    const { signal } = this.#running;
+    const began = performance.now();
+    const error = await this.#task(signal).then(() => null, (reason) => reason);
+    if (signal.aborted) return;
+    this.#onSettled(error);
+    const rest = error ? 0 : REST * (performance.now() - began);
+    this.#timer = setTimeout(() => document.hidden || this.now(), Math.max(this.#interval, rest));
+  }
+}

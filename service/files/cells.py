@@ -1,0 +1,90 @@
+"""What a cell or a column's name looks like. Only a first impression: conversion has the last word.
+
+A number with a unit or a date in an unknown spelling still counts as one here, so that its column
+is refused by row instead of passing for categories.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+Kind = Literal["missing", "number", "date", "clock", "text"]
+TYPED: tuple[Kind, ...] = ("number", "date", "clock")
+
+MISSING_SYMBOLS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", ".", "null", "NULL"]
+MISSING_NUMBERS = sorted(
+    {word.lower() for word in MISSING_SYMBOLS} | {"none", "nat", "-nan", "-", "--", "?", r"\n"}
+)
+"""In lower case. These hold for times too, but "none" and "-" are good names for categories."""
+
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
+_UNIT = r"%|[nuμm]?[sm]|sec|min|h|[kmgt]i?b(?:/s|ps)?|°[cf]?|k?(?:g|m|hz|wh?|pa)|m?[va]|rpm|bar"
+_NUMBER = re.compile(
+    r"[-+\u2212(]?[$€£¥]? ?[-+\u2212]?"
+    r"(?:(?:\d{1,3}(?:[ '\u2019]\d{3})+|[.,]?\d+)"
+    r"(?:[.,]\d{3})*(?:[.,]\d*)?(?:e[-+]?\d+)?|inf|infinity)"
+    rf"(?:[-)]| ?[$€£¥]| ?(?:{_UNIT})| [^\W\d]{{1,5}}(?:/\w+)?)?"
+)
+_DATE = re.compile(
+    rf"(?:{WEEKDAY},? )?(?:"
+    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d){1,2}|\d{8}(?=[t ]\d)"
+    r"|\d{4}[-/]\d\d?$|\d\d?/\d{4}$|\d{4}[- ]?q[1-4]$"
+    rf"|(?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-/ ]?)?{MONTH}\.?[-/ ,]{{0,2}}\d{{1,4}}(?:st|nd|rd|th)?"
+    r"(?:[-/, ]{1,2}\d{4}\b)?"
+    r")(?:$|(?:[t_:,]| at)? ?\d\d?[:.\d][\d:.,]* ?(?:[ap]m)? ?(?:[a-z]{1,5})? ?(?:[-+]?[\d:]+)?$)"
+)
+_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?")
+_UNIT_LABEL = re.compile(rf"[(\[].*[)\]]|-+|units?|{_UNIT}|\w{{1,3}}/\w{{1,3}}")
+_TIME_NAME = re.compile(
+    r"_?@?(?:(?:unix|epoch|elapsed|utc|local|event)[ _]?)?"
+    r"(?:time(?:[ _]?stamp)?|date(?:[ _/]?time)?|ts|epoch|unix|year|datum|zeit)"
+    r"(?:[ _]?[(\[]?(?P<unit>s|secs?|seconds|ms|millis|milliseconds|us|μs|ns|utc|unix)[)\]]?)?"
+)
+_LONGEST_TYPED = 400  # 1e308 written out in full
+
+
+def folded(text: str) -> str:
+    """Return text without the differences that people do not see: case, width, outer spaces."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def kind_of(cell: str) -> Kind:
+    text = folded(cell)
+    if text in MISSING_NUMBERS:
+        return "missing"
+    if len(text) > _LONGEST_TYPED:
+        return "text"
+    if _DATE.match(text):
+        return "date"
+    if _CLOCK.fullmatch(text):
+        return "clock"
+    return "number" if _NUMBER.fullmatch(text) else "text"
+
+
+def column_kind(kinds: Iterable[Kind]) -> Kind:
+    """A quarter of typed cells is enough: the rest are then faults to report, not categories."""
+    counts: Counter[Kind] = Counter(kind for kind in kinds if kind != "missing")
+    if not counts:
+        return "missing"
+    commonest = max(TYPED, key=counts.__getitem__)
+    return commonest if 4 * counts[commonest] >= counts.total() else "text"
+
+
+def is_unit(cell: str) -> bool:
+    return _UNIT_LABEL.fullmatch(folded(cell)) is not None
+
+
+def is_time_name(name: str) -> bool:
+    return _TIME_NAME.fullmatch(folded(name)) is not None
+
+
+def unit_in_name(name: str) -> Literal["ms", "us", "ns"] | None:
+    """Return the fraction of a second that a name such as `time_ms` or `Time (ns)` declares."""
+    match = _TIME_NAME.fullmatch(folded(name))
+    unit = (match and match["unit"]) or ""
+    if unit.startswith("m"):
+        return "ms"
+    return "us" if unit in ("us", "μs") else "ns" if unit == "ns" else None

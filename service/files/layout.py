@@ -1,0 +1,246 @@
+"""Where the table lies among the first lines of a delimited file: separator, header, first row."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from sohmm.service.files import cells
+from sohmm.service.files.cells import TYPED, Kind
+from sohmm.service.files.options import MAX_FILE_COLUMNS, FileError, ReadOptions, quoted
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+HEAD_LINES = 300  # leaves room for the long preambles that instruments write
+NO_SEPARATOR = "\x1f"  # for a single column, whose cells may hold commas
+_SEPARATORS = "\t;,|"
+_HEAD_CELLS = 40_000
+_USUAL_NAMES = re.compile(
+    r"(value|label|state|status|symbol|category|class|level|event|type|mode|name)s?"
+)
+_ENDS_IN_NUMBER = re.compile(r".*(\s|[<>~=])-?[\d.,]+")
+
+
+class NoRowsError(FileError):
+    """The lines hold no observations, though a pipe may yet bring some."""
+
+    def __init__(self) -> None:
+        super().__init__("there are no rows of data")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str] | None
+    width: int
+    needed: int
+    """The cells that a row must have: people leave off trailing text, but never a number."""
+    skipped_lines: int
+    first_row: int
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    line: int
+    cells: list[str]
+    kinds: list[Kind]
+
+    @property
+    def typed(self) -> int:
+        return sum(kind in TYPED for kind in self.kinds)
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    def kind(self, column: int) -> Kind:
+        return self.kinds[column] if column < len(self.kinds) else "missing"
+
+
+def split_rows(lines: Iterable[str], separator: str, *, strict: bool) -> "Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def find_layout(lines: Sequence[str], options: ReadOptions, *, live: bool) -> Layout:
+    separator, rows = _choose_separator(lines)
+    width = _usual_width(rows)
+    full = [row for row in rows if len(row.cells) >= width]
+    kinds = [cells.column_kind(row.kinds[column] for row in full) for column in range(width)]
+    typed = {column: kind for column, kind in enumerate(kinds) if kind in TYPED}
+    if typed:
+        header, body = _split_by_type(rows, typed, options)
+    else:
+        header, body = _split_text(full, rows, options, live)
+    if options.header is False and header:
+        body = rows[rows.index(header) :]
+        header = None
+    elif options.header and not header:
+        header, body = body[0], body[1:]
+    if not body:
+        raise NoRowsError
+    names = _names(header.cells, separator) if header else None
+    width = len(names) if names else width
+    needed = min(width, max(typed, default=width - 1) + 1)
+    if "number" not in kinds:  # the values are then in a text column
+        needed = min(width, len(kinds))
+    return Layout(separator, names, width, needed, body[0].line, body[0].number)
+
+
+def _rows(lines: Sequence[str], separator: str) -> list[_Row]:
+    reader = split_rows(lines, separator, strict=False)
+    rows: list[_Row] = []
+    line = budget = 0
+    with suppress(csv.Error):  # reported, with its row, when the table itself is read
+        for number, raw in enumerate(reader, 1):
+            if len(raw) > MAX_FILE_COLUMNS:
+                if separator == " ":
+                    return []
+                raise FileError(f"row {number} has more than {MAX_FILE_COLUMNS:,} columns")
+            row = [cell.strip() for cell in raw]
+            if any(row) or lines[line].strip() == '""':
+                rows.append(_Row(number, line, row, list(map(cells.kind_of, row))))
+            line, budget = reader.line_num, budget + len(row)
+            if budget > _HEAD_CELLS:
+                break
+    return rows
+
+
+def _usual_width(rows: Sequence[_Row]) -> int:
+    """Later rows count for more, since what lies above a table may be longer than the table."""
+    votes: Counter[int] = Counter()
+    for place, row in enumerate([row for row in rows if row.typed] or rows, 1):
+        votes[len(row.cells)] += place
+    return max(votes, key=votes.__getitem__, default=1)
+
+
+def _typed_share(rows: Sequence[_Row]) -> float:
+    return sum(row.typed for row in rows) / max(1, sum(row.filled for row in rows))
+
+
+def _choose_separator(lines: Sequence[str]) -> tuple[str, list[_Row]]:
+    """Take the separator that leaves the most cells looking like numbers and dates."""
+    text = "".join(lines)
+    tables = {mark: _rows(lines, mark) for mark in _SEPARATORS if mark in text}
+    tables = {mark: rows for mark, rows in tables.items() if _usual_width(rows) > 1}
+    best = max(tables, key=lambda mark: _typed_share(tables[mark]), default=None)
+    if best is not None and best != ",":
+        return best, tables[best]
+    whole = _rows(lines, NO_SEPARATOR)
+    if not whole:
+        raise NoRowsError
+    if best is None:
+        spaced = _rows(lines, " ") if " " in text else []
+        if _usual_width(spaced) < 2 or spaced[-1].typed < max(2, spaced[-1].filled):
+            return NO_SEPARATOR, whole
+        best, tables[" "] = " ", spaced
+    # Under a single name, "1,5" and "1 234" are single numbers.
+    first = next((place for place, row in enumerate(whole) if row.typed), 0)
+    titled = first > 0 and best not in whole[first - 1].cells[0].replace(", ", "")
+    if titled and 10 * sum(row.kinds == ["text"] for row in whole[first:]) <= len(whole):
+        return NO_SEPARATOR, whole
+    return best, tables[best]
+
+
+def _split_by_type(
+    rows: list[_Row], typed: dict[int, Kind], options: ReadOptions
+) -> tuple[_Row | None, list[_Row]]:
+    """The header is the last row of names above the first sound row. All below it is data."""
+
+    def matches(row: _Row) -> int:
+        return sum(row.kind(column) == kind for column, kind in typed.items())
+
+    def is_sound(row: _Row) -> bool:
+        fits = all(row.kind(column) in (kind, "missing") for column, kind in typed.items())
+        return fits and matches(row) >= min(2, len(typed)) and not _is_numbered_header(row, rows)
+
+    def is_header(row: _Row) -> bool:
+        if any(_is_known(name, options) for c, name in enumerate(row.cells) if c in typed):
+            return len(row.cells) > 1 or max(typed) == 0
+        if len(row.cells) == 1 and _ENDS_IN_NUMBER.fullmatch(row.cells[0]) and row is not rows[0]:
+            return False  # more likely a spoilt first value, such as "about 5"
+        named = [c for c in typed if row.kind(c) == "text" or (c == 0 and not row.cells[0])]
+        return (len(named) == len(typed) and row.filled > 0) or _is_numbered_header(row, rows)
+
+    sound = next((place for place, row in enumerate(rows) if is_sound(row)), len(rows))
+    place = max((place for place in range(sound) if is_header(rows[place])), default=None)
+    if place is None:
+        wide = [row for row in rows if len(row.cells) > max(typed)]
+        start = next(row for row in wide if matches(row) or set(row.kinds) == {"missing"})
+        return None, rows[rows.index(start) :]
+    if place and is_header(rows[place - 1]) and _outranks(rows[place - 1], rows[place], options):
+        place -= 1
+    body = rows[place + 1 :]
+    return rows[place], body[1:] if body and _is_units(body[0], typed) else body
+
+
+def _is_known(name: str, options: ReadOptions) -> bool:
+    given = (*options.column, *options.exclude, *(options.stream_columns or ()))
+    wanted = {cells.folded(name) for name in given if not name.isdecimal()}
+    name = cells.folded(name)
+    return name in wanted or cells.is_time_name(name) or bool(_USUAL_NAMES.fullmatch(name))
+
+
+def _is_numbered_header(row: _Row, rows: Sequence[_Row]) -> bool:
+    """pandas heads an index and unnamed columns with ",0,1"."""
+    numbers = ["", *map(str, range(len(row.cells) - 1))]
+    return row is rows[0] and len(row.cells) > 1 and row.cells == numbers
+
+
+def _outranks(upper: _Row, lower: _Row, options: ReadOptions) -> bool:
+    """Of two rows of names, the lower is the header unless it holds units or the upper is known."""
+    if upper.typed or upper.filled < lower.filled:
+        return False
+    known = [any(_is_known(name, options) for name in row.cells) for row in (upper, lower)]
+    return not known[1] and (known[0] or all(map(cells.is_unit, filter(None, lower.cells))))
+
+
+def _is_units(row: _Row, typed: dict[int, Kind]) -> bool:
+    if row.typed or not row.filled:
+        return False
+    timed = any(kind != "number" and row.kind(column) == "text" for column, kind in typed.items())
+    return timed or all(map(cells.is_unit, filter(None, row.cells)))
+
+
+def _split_text(
+    full: list[_Row], rows: list[_Row], options: ReadOptions, live: bool
+) -> tuple[_Row | None, list[_Row]]:
+    """Among categories, a header shows only by being a usual name or by never coming again."""
+    known = (row for row in full[:5] if any(_is_known(name, options) for name in row.cells))
+    top = next(known, None)
+    first = top or max(full[:5], key=lambda row: row.filled if len(row.cells) > 1 else 0)
+    body = rows[rows.index(first) :]
+    if top and not any(row.cells == top.cells for row in body[1:]):
+        return top, body[1:]
+    if top:  # a category that happens to be a usual name
+        first, body = full[0], rows[rows.index(full[0]) :]
+    if options.header is not None or "text" not in first.kinds or first.typed:
+        return None, body
+    if len(first.cells) > 1:
+        repeats = any(any(map(str.__eq__, first.cells, row.cells)) for row in body[1:])
+        return (None, body) if repeats else (first, body[1:])
+    counts = Counter(row.cells[0] for row in body[1:])
+    lone = sum(count == 1 for count in counts.values())
+    if first.cells[0] in counts:
+        return None, body
+    if 5 * (lone + 1) < counts.total() or (len(counts) > 1 and not lone):
+        return first, body[1:]
+    if live and not counts and options.family != "categorical":
+        raise NoRowsError  # numbers may follow
+    if live or not counts:
+        return None, body
+    raise FileError(
+        f"{quoted(first.cells[0])} in row {first.number} could be a column's name or a value; "
+        f"say which with {options.spell('header')} or {options.spell('header', False)}"
+    )
+
+
+def _names(header: list[str], separator: str) -> list[str]:
+    """Drop the "#" that numpy and gnuplot put before a header."""
+    if separator == " " and header[0] == "#":
+        return header[1:]
+    return [header[0].removeprefix("# "), *header[1:]]

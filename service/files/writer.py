@@ -1,0 +1,65 @@
+"""Results as CSV that is safe to open in a spreadsheet."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from sohmm.filters.results import Batch
+
+_FIGURES = (
+    "state",
+    "probability",
+    "state_count",
+    "new_state_probability",
+    "log_predictive",
+    "anomaly_score",
+)
+# Spreadsheets in many countries also start a new cell after a semicolon or a tab.
+_FORMULA = r'(^|[;\t\r\n])([\p{Zs}"]*[-=+@\u{ff0d}\u{ff1d}\u{ff0b}\u{ff20}])'
+
+
+def results_csv(
+    batch: Batch,
+    *,
+    header: bool = True,
+    extra: Mapping[str, NDArray[Any]] = MappingProxyType({}),
+    calendar: bool = True,
+) -> bytes:
+    """Return a row an observation. Times are ISO 8601, or plain seconds if not `calendar`."""
+    time = pl.Series("time", batch.time, nan_to_null=True)
+    if calendar:
+        micros = pl.Series("time", np.round(batch.time * 1e6), nan_to_null=True).cast(pl.Int64)
+        time = micros.cast(pl.Datetime("us"))
+    figures = {name: getattr(batch, name) for name in _FIGURES} | dict(extra)
+    results = [pl.Series(name, array, nan_to_null=True) for name, array in figures.items()]
+    results[0] = results[0].replace(0, None)
+    values = _value_columns(batch, taken={"t", "time", *figures})
+    frame = pl.DataFrame([pl.Series("t", batch.t), time, *values, *results])
+    return frame.write_csv(include_header=header, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ").encode()
+
+
+def _value_columns(batch: Batch, taken: set[str]) -> list[pl.Series]:
+    if isinstance(batch.value, list):
+        words = [str(s).lower() if isinstance(s, bool) else s for s in batch.value]
+        return [_defused(pl.Series("value", words, pl.String))]
+    numbers = batch.value if batch.value.ndim == 2 else batch.value[:, None]
+    width = max(numbers.shape[1], len(batch.columns or ()))
+    if width == 1:
+        return [pl.Series("value", numbers[:, 0], nan_to_null=True)]
+    numbers = np.broadcast_to(numbers, (len(numbers), width))  # rows from before the first value
+    names = batch.columns or [f"value_{place}" for place in range(width)]
+    columns = []
+    for place, name in enumerate(_defused(pl.Series(names))):
+        while name in taken:
+            name = f"value_{name}"
+        taken.add(name)
+        columns.append(pl.Series(name, numbers[:, place], nan_to_null=True))
+    return columns
+
+
+def _defused(text: pl.Series) -> pl.Series:
+    return text.str.replace_all(_FORMULA, "${1}'${2}")

@@ -1,0 +1,188 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from sohmm.service.files.options import ColumnChoiceError, FileError
+from tests.files.reading import read
+
+BODY = "2024-01-02,1.5\n2024-01-03,-20.25\n2024-01-04,\n2024-01-13,3\n"
+CLEAN = "time,value\n" + BODY
+VALUES = [1.5, -20.25, np.nan, 3]
+TIMES = 1704153600 + 86400 * np.array([0, 1, 2, 11])
+EUROPEAN = BODY.replace(",", ";").replace(".", ",")
+
+SAVED = {
+    "clean": CLEAN,
+    "byte order mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": "time;value\n" + EUROPEAN,
+    "decimal commas, no header": EUROPEAN,
+    "decimal commas, titles with commas": "Plant 4, hall 2\nMay, 2024\ntime;value\n" + EUROPEAN,
+    "separator line": "sep=;\ntime;value\n" + EUROPEAN,
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),
+    "no header": BODY,
+    "no header, title": "Monthly report,\n\n" + BODY,
+    "title": "Monthly report\n\n" + CLEAN,
+    "title in quotes": '"Monthly" report\n' + CLEAN,
+    "padded title": "Monthly report,\n,\n" + CLEAN,
+    "dated title": "2024-02-01,\n" + CLEAN,
+    "export details": "Date,2024-02-01\nRows,4\nSite,North\nBy,me\nUnit,V\n" + CLEAN,
+    "group names": "When,What\n" + CLEAN,
+    "units": "time,value\nUTC,kW\n" + BODY,
+    "dashes for units": "time,value\n,-\n" + BODY,
+    "comment header": "# time,value\n" + BODY,
+    "empty rows": CLEAN.replace("\n", "\n\n,\n  \n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": "time,value\n" + BODY.replace("\n", ",\n"),
+    "upper case": CLEAN.upper(),
+    "other names": "Stichtag,Menge\n" + BODY,
+    "newest first": "time,value\n" + "".join(BODY.splitlines(keepends=True)[::-1]),
+    "totals": CLEAN + "Total,-15.75\n",
+    "notes": "time,value,note\n" + BODY.replace("\n", ',"a, b\nc"\n'),
+    "notes left off": "time,value,note\n" + BODY.replace("1.5", '1.5,5" pipe'),
+    "row numbers": ",time,value\n" + "".join(f"{n},{x}\n" for n, x in enumerate(BODY.split())),
+    "columns swapped": "".join(",".join(x.split(",")[::-1]) + "\n" for x in CLEAN.split()),
+}
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_a_file_reads_as_the_clean_one_however_it_was_saved(text):
+    chunk = read(text)
+    assert_array_equal(chunk.values, VALUES)
+    assert_array_equal(chunk.times, TIMES)
+    assert chunk.columns is None
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("7", [7]),
+        ("1\n2\n\n3\n", [1, 2, 3]),
+        ("NA\n2\n", [np.nan, 2]),
+        ('value\n1\n""\n3\n', [1, np.nan, 3]),
+        ("value\nNA\n", [np.nan]),
+        ("value\n1,5\n2\n3,25\n", [1.5, 2, 3.25]),
+        ("value\n1 234\n12 345\n", [1234, 12345]),
+        ("Report\nflow\n1\n2\n", [1, 2]),
+        ("flow\n(l/s)\n1\n2\n", [1, 2]),
+        ("time\n9.58\n9.7\n9.6\n", [9.58, 9.7, 9.6]),
+        (",0\n0,1.5\n1,2.5\n2,0.5\n", [1.5, 2.5, 0.5]),
+        ("id,load\n1,5\n2,9\n3,4\n", [5, 9, 4]),
+        ("base\n" + "A\nC\n" * 3, ["A", "C"] * 3),
+        ("up\ndown\nup\n", ["up", "down", "up"]),
+        ("status\nup\nNA\nnone\n", ["up", None, "none"]),
+        ("Report,\ntime,door\n2024-01-01,open\n2024-01-02,shut\n", ["open", "shut"]),
+    ],
+)
+def test_a_sole_column_is_found(text, values):
+    np.testing.assert_equal(list(read(text).values), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("time,value\n", "no rows"),
+        ("value\n", "no rows"),
+        ("time,value\n2024-01-01,about 5\n" + BODY, "row 2, column 'value': 'about 5'"),
+        ("2024-01-01,oops\n" + BODY, "row 1, column 2: 'oops'"),
+        ("flow\nabout 5\n1\n2\n", "row 2, column 'flow'"),
+        ("value\noops\n1\n2\n", "row 2, column 'value'"),
+        ("flow\n1\n2\noops\n3\n", "row 4, column 'flow'"),
+        ("Title\n\n" + CLEAN + "\n2024-01-14,#DIV/0!\n", "row 9, column 'value'"),
+        (CLEAN + CLEAN, "row 6, column 'time'"),
+        (CLEAN + "2024-01-14,1,5\n", "row 6 has 3 cells"),
+        ("time,value\n" + EUROPEAN.replace(";", ","), "row 2 has 3 cells"),
+        (CLEAN + "2024-01-14\n", "row 6 has 1 cell "),
+        (CLEAN + '2024-01-14,"1\n2024-01-15,2\n', "row 6 has a quotation mark"),
+        (CLEAN + ",-15.75\n", "row 6, the last, is the only one with no time"),
+        ("idle\nrun\nstop\n", "--header or --no-header"),
+        ("state\nup\n" + "x" * 300, "longer than 256"),
+        ("value\n" + "".join(f"word{n}\n" for n in range(200)), "neither numbers nor"),
+        ("Température\n1\n".encode("cp1252"), "--encoding cp1252"),
+        ("1," * 3000, "more than 2,048 columns"),
+        ("1" * 2_000_000, "longer than 1,000,000"),
+    ],
+    ids=lambda item: item[:30],
+)
+def test_a_fault_is_named(text, message):
+    with pytest.raises(FileError, match=message):
+        read(text)
+
+
+def test_a_header_can_be_declared_or_denied():
+    assert read("idle\nrun\nstop\n", header=False).values == ["idle", "run", "stop"]
+    assert read("idle\nrun\nstop\n", header=True).values == ["run", "stop"]
+    assert_array_equal(read("2023\n1\n2\n", header=True).values, [1, 2])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_named_encoding_is_used(encoding):
+    assert read("state\ncafé\n".encode(encoding), encoding=encoding).values == ["café"]
+
+
+@pytest.mark.parametrize("encoding", ["zlib", "punycode", "unicode_escape", "nonsense", "a\0"])
+def test_only_character_sets_are_encodings(encoding):
+    with pytest.raises(FileError, match="not a known text encoding"):
+        read(CLEAN, encoding=encoding)
+
+
+def test_a_body_that_names_a_file_is_only_text(tmp_path):
+    (tmp_path / "other.csv").write_text(CLEAN)
+    path = str(tmp_path / "other.csv")
+    assert read(path).values == [path]
+
+
+WIDE = "Date,Open,Close,Note\n2024-01-02,1,2,x\n2024-01-03,3,4,y\n"
+
+
+def test_several_candidates_are_listed_with_the_way_to_choose():
+    with pytest.raises(ColumnChoiceError, match=r"'Open', 'Close'.*--column NAME") as caught:
+        read(WIDE)
+    assert caught.value.columns == ["Open", "Close"]
+    with pytest.raises(ColumnChoiceError, match=r"\?column=NAME"):
+        read(WIDE, in_query=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "values", "columns"),
+    [
+        ({"column": ["close"]}, [2, 4], None),
+        ({"column": ["3"]}, [2, 4], None),
+        ({"column": ["CLOSE", "open"]}, [[2, 1], [4, 3]], ["Close", "Open"]),
+        ({"all_columns": True}, [[1, 2], [3, 4]], ["Open", "Close"]),
+        ({"exclude": ["open"]}, [2, 4], None),
+        ({"stream_columns": ["close", "open"]}, [[2, 1], [4, 3]], ["Close", "Open"]),
+        ({"column": ["note"]}, ["x", "y"], None),
+        ({"column": ["open"], "family": "categorical"}, ["1", "3"], None),
+    ],
+)
+def test_columns_are_chosen(options, values, columns):
+    chunk = read(WIDE, **options)
+    assert_array_equal(chunk.values, values)
+    assert chunk.columns == columns
+
+
+def test_an_unknown_or_repeated_name_is_refused():
+    with pytest.raises(FileError, match="no column 'Hihg'; the columns are 'Date', 'Open'"):
+        read(WIDE, column=["Hihg"])
+    with pytest.raises(FileError, match="columns 1 and 2 are both named"):
+        read("a,a\n1,2\n", column=["a"])
+    with pytest.raises(FileError, match="columns 1 and 2 are both named"):
+        read("a,a\n1,2\n", all_columns=True)
+
+
+def test_a_column_that_starts_late_is_still_a_candidate():
+    with pytest.raises(ColumnChoiceError):
+        read("a,b\n" + "1.5,\n" * 200_000 + "1.5,2\n")
+
+
+def test_columns_apart_by_spaces():
+    chunk = read("# a b\n 1.5  2\n-3   4e2\n", all_columns=True)
+    assert_array_equal(chunk.values, [[1.5, 2], [-3, 400]])
+    assert chunk.columns == ["a", "b"]

@@ -13,7 +13,10 @@ from importlib import import_module
 from sohmm.filters.errors import InputError, NotEnoughDataError
 from sohmm.service.cli.errors import CommandError
 
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "serve": "run the service",
+    "copy": "copy a database, to back it up or move it to PostgreSQL",
+}
 
 _INTERRUPTED = 130  # what shells report for SIGINT
 _PIPE_CLOSED = 141  # and for SIGPIPE

@@ -1,0 +1,110 @@
+"""The ASGI application, and the resources that live as long as it does."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
+from importlib.metadata import version
+from threading import Thread, current_thread, main_thread
+from types import FrameType
+from typing import Any
+
+from fastapi import FastAPI
+
+from sohmm.filters.warm_up import warm_up
+from sohmm.service import problems, upkeep
+from sohmm.service.dashboard.pages import add_pages
+from sohmm.service.feed import Feed
+from sohmm.service.guard import Guard
+from sohmm.service.metrics import Meter
+from sohmm.service.options import Options
+from sohmm.service.routes import events, observations, openapi, operate, past, present, streams
+from sohmm.service.routes.common import Service
+from sohmm.service.storage import reads
+from sohmm.service.storage.schema import open_database
+from sohmm.service.streams import Streams
+
+# The first is the busiest, and routes are tried in order.
+_ROUTERS = (observations, present, streams, past, events, operate)
+_WORKING_THREADS = 64  # far more than cores, so that long batches do not queue short work
+_LARGE_BODIES = 4  # handled at once, since each takes tens of times its size in memory
+_LAST_SNAPSHOTS_SECONDS = 3.0  # streams not reached by then are replayed at the next start
+
+_log = logging.getLogger("sohmm")
+
+
+def create_app(options: Options) -> FastAPI:
+    app = FastAPI(
+        title="sohmm",
+        summary="Find regimes in live data.",
+        version=version("sohmm"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=partial(_lifespan, options),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for module in _ROUTERS:
+        app.include_router(module.router)
+    add_pages(app)
+    openapi.complete(app)
+    problems.add_handlers(app)
+    app.add_middleware(Guard, token=options.token)
+    app.add_middleware(Meter)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(options: Options, _: FastAPI) -> AsyncIterator[dict[str, Service]]:
+    loop = asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_WORKING_THREADS, "sohmm-work"))
+    with open_database(options.database) as database:
+        feed = Feed(database)
+        with (
+            closing(Streams(database, options, feed.notify)) as streams,
+            _on_stop_signal(partial(loop.call_soon_threadsafe, feed.close)),
+        ):
+            is_ready = partial(loop.call_soon_threadsafe, streams.kernels_ready.set)
+            Thread(target=_load_kernels, args=[is_ready], daemon=True).start()
+            chores = [feed.watch(database.query(reads.counter, "events"))]
+            chores.append(upkeep.keep_evicting(streams))
+            if options.retain_days is not None:
+                chores.append(upkeep.keep_forgetting(streams, options.retain_days))
+            tasks = [asyncio.create_task(chore) for chore in chores]
+            yield {"service": Service(options, streams, feed, asyncio.Semaphore(_LARGE_BODIES))}
+            for task in tasks:
+                task.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(streams.evict_idle(0), _LAST_SNAPSHOTS_SECONDS)
+
+
+def _load_kernels(when_done: Callable[[], object]) -> None:
+    try:
+        warm_up()
+    except Exception:
+        _log.exception("The kernels could not be compiled")
+        os._exit(1)  # requests wait for the kernels, and none has changed anything yet
+    with suppress(RuntimeError):  # the server stopped meanwhile
+        when_done()
+
+
+@contextmanager
+def _on_stop_signal(callback: Callable[[], object]) -> Iterator[None]:
+    """The server tells an application of shutdown only after every reply has ended."""
+    stops = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
+    handlers: dict[int, Any] = {number: signal.getsignal(number) for number in stops}
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        callback()
+        handlers[number](number, frame)
+
+    for number in handlers:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,85 @@
+"""Reading a stream's past: stored records, and labels with hindsight."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+import numpy as np
+
+from sohmm.filters.hindsight import MARGIN
+from sohmm.filters.results import Hindsight, Segment
+from sohmm.service.errors import ProblemError
+from sohmm.service.storage import reads
+from sohmm.service.storage.records import Records
+from sohmm.service.storage.rows import Head
+from sohmm.service.stream import Stream
+from sohmm.service.streams import Streams
+
+# Hindsight runs on fixed blocks, so that a label does not depend on the page that asks for it,
+# and the stream takes updates in between.
+_BLOCK = 16_384
+
+
+async def read(streams: Streams, head: Head, start: int, end: int) -> Records:
+    """Return the part of [start, end) that `head` has in its history."""
+    start, end = _within(head, start, end)
+    records = await streams.database.read(reads.records, head.incarnation, start, end)
+    if len(records) < end - start:
+        raise _removed_meanwhile(head)
+    return records
+
+
+async def hindsight(streams: Streams, head: Head, start: int, end: int) -> Hindsight:
+    start, end = _within(head, start, end)
+    blocks = [Hindsight(start, np.empty(0, np.int64), np.empty(0))]
+    blocks += [block async for block in _blocks(streams, head, start, end)]
+    return Hindsight(
+        start,
+        np.concatenate([block.state for block in blocks]),
+        np.concatenate([block.probability for block in blocks]),
+    )
+
+
+async def segments(
+    streams: Streams, head: Head, start: int, limit: int
+) -> tuple[list[Segment], int | None]:
+    """Return whole segments from `start`, and where the next page begins."""
+    found: list[Segment] = []
+    async for block in _blocks(streams, head, *_within(head, start, head.t + 1)):
+        first, *rest = await asyncio.to_thread(block.segments)
+        if found and found[-1].state == first.state:
+            first.start = found.pop().start
+        found += [first, *rest]
+        if len(found) > limit:
+            return found[:limit], found[limit].start
+    return found, None
+
+
+async def _blocks(streams: Streams, head: Head, start: int, end: int) -> AsyncIterator[Hindsight]:
+    while start < end:
+        block = start - start % _BLOCK
+        records = await read(streams, head, block - MARGIN, block + _BLOCK + MARGIN)
+        labels = await _smooth(streams, head, records)
+        stop = min(end, block + _BLOCK)
+        cut = slice(start - records.start, stop - records.start)
+        yield Hindsight(start, labels.state[cut], labels.probability[cut])
+        start = stop
+
+
+async def _smooth(streams: Streams, head: Head, records: Records) -> Hindsight:
+    def work(stream: Stream) -> Hindsight:
+        if stream.head.incarnation != head.incarnation:
+            raise _removed_meanwhile(head)
+        return stream.engine.hindsight(
+            records.value, records["time"], start=records.start, restarts=records.restarts
+        )
+
+    return await streams.use(head.id, work)
+
+
+def _within(head: Head, start: int, end: int) -> tuple[int, int]:
+    start = min(max(start, head.first_t), head.t + 1)
+    return start, max(start, min(end, head.t + 1))
+
+
+def _removed_meanwhile(head: Head) -> ProblemError:
+    return ProblemError(409, f"the history of {head.id!r} was removed while it was read; ask again")

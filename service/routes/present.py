@@ -1,0 +1,107 @@
+"""Questions to a stream's model as it is now."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Path, Query, Request, Response
+
+from sohmm.filters.errors import InputError
+from sohmm.filters.limits import MAX_HORIZON, MAX_QUANTILES, MAX_SECONDS
+from sohmm.filters.online import OnlineHMM
+from sohmm.filters.results import Diagnostics, Forecast, State, StateCount, States
+from sohmm.service import bodies
+from sohmm.service.errors import ProblemError
+from sohmm.service.limits import MAX_INDEX
+from sohmm.service.replies import json_reply
+from sohmm.service.routes import openapi
+from sohmm.service.routes.common import StreamId, new_router, streams_of
+from sohmm.service.routes.schemas import NameBody
+from sohmm.service.stream import Stream
+from sohmm.service.streams import IsQuick
+
+router = new_router("Read")
+
+_QUICK_FORECAST = 50  # steps times quantiles that take less time than a hop to a thread
+
+
+@router.get("/v1/streams/{id}/forecast", response_model=Forecast)
+async def get_forecast(
+    request: Request,
+    id: StreamId,
+    horizon: Annotated[int, Query(ge=1, le=MAX_HORIZON, description="Steps ahead.")] = 10,
+    quantiles: Annotated[
+        str, Query(description=f"Up to {MAX_QUANTILES} levels between 0 and 1, with commas.")
+    ] = "0.05,0.5,0.95",
+    step: Annotated[
+        float | None,
+        Query(gt=0, le=MAX_SECONDS, description="Seconds between steps, under `continuous`."),
+    ] = None,
+) -> Response:
+    """The predictive distribution of the next values and states. 409 until there is enough data."""
+    try:
+        levels = [float(level) for level in quantiles.split(",")] if quantiles else []
+    except ValueError:
+        raise InputError("quantiles must be numbers with commas between, as in 0.05,0.5") from None
+    is_small = horizon * max(len(levels), 1) <= _QUICK_FORECAST
+    return await _answer(
+        request,
+        id,
+        lambda engine: engine.forecast(horizon, levels, step=step),
+        lambda stream: is_small and stream.engine.is_quick(0),
+    )
+
+
+@router.get("/v1/streams/{id}/state-count", response_model=StateCount)
+async def get_state_count(request: Request, id: StreamId) -> Response:
+    """How many states there are, how sure that is, and when the count changed."""
+    return await _answer(request, id, lambda engine: engine.state_count())
+
+
+@router.get("/v1/streams/{id}/states", response_model=States)
+async def get_states(request: Request, id: StreamId) -> Response:
+    """What each label stands for, and the chances of moving between them."""
+    return await _answer(request, id, lambda engine: engine.states())
+
+
+@router.patch(
+    "/v1/streams/{id}/states/{label}",
+    response_model=State,
+    openapi_extra=openapi.json_body(NameBody, {"A name": {"name": "idle"}}),
+)
+async def name_state(
+    request: Request, id: StreamId, label: Annotated[int, Path(le=MAX_INDEX, examples=[1])]
+) -> Response:
+    """Name a state."""
+    body = NameBody.model_validate(await bodies.read_json(request))
+
+    def work(stream: Stream) -> State:
+        try:
+            stream.engine.name_state(label, body.name)
+        except KeyError:
+            raise ProblemError(404, f"stream {id!r} has no state {label}") from None
+        return next(state for state in stream.engine.states().states if state.label == label)
+
+    return json_reply(await streams_of(request).use(id, work))
+
+
+@router.get("/v1/streams/{id}/model", response_model=dict[str, Any])
+async def get_model(request: Request, id: StreamId) -> Response:
+    """The current model, in the form that `initial_model` and the batch tools take."""
+    return await _answer(request, id, lambda engine: engine.model())
+
+
+@router.get("/v1/streams/{id}/diagnostics", response_model=Diagnostics)
+async def get_diagnostics(request: Request, id: StreamId) -> Response:
+    """Calibration, effective sample size, stationary distribution and eigenvalues."""
+    return await _answer(request, id, lambda engine: engine.diagnostics())
+
+
+async def _answer(
+    request: Request,
+    stream_id: str,
+    question: Callable[[OnlineHMM], object],
+    is_quick: IsQuick | None = None,
+) -> Response:
+    return await streams_of(request).read(
+        stream_id, lambda engine: json_reply(question(engine)), is_quick=is_quick
+    )

@@ -1,0 +1,203 @@
+"""The bodies of requests and replies, where the engine's own result types do not describe them.
+
+Requests are checked against these. Replies are written without them, for speed, and tests hold
+the two together.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+
+from sohmm.filters.limits import MAX_TEXT_LENGTH
+from sohmm.filters.results import Event, Figure, Segment
+from sohmm.filters.settings import Settings
+from sohmm.service.limits import MAX_BATCH, MAX_INDEX, MAX_STREAMS_PER_CALL
+from sohmm.service.storage.rows import Summary
+
+Value = float | str | bool | list[float | None] | dict[str, float | None] | None
+Time = float | str | None
+Index = Annotated[int, Field(ge=0, le=MAX_INDEX)]
+
+
+class Closed(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+
+class Body(Closed):
+    model_config = ConfigDict(strict=True)
+
+
+class ObservationsBody(Body):
+    """Give either `value` or `values`."""
+
+    # The engine checks values and times, and names the index at fault.
+    value: SkipValidation[Value] = None
+    """A number, a vector (a list, or an object by column), a symbol, or null for missing."""
+    values: SkipValidation[list[Value]] = Field(
+        default=None, json_schema_extra={"maxItems": MAX_BATCH}
+    )  # type: ignore[assignment]
+    time: SkipValidation[Time] = None
+    """ISO 8601 (UTC if it has no zone) or Unix seconds."""
+    times: SkipValidation[list[Time] | None] = None
+    expected_t: Index | None = None
+    """The index that the first value must get. It makes a retry safe."""
+    skip_seen: bool = False
+    """Drop leading values timed at or before the stream's `last_time`."""
+    new_sequence: bool = False
+    """A new recording starts here: learn no transition into it."""
+
+
+class ManyBody(Body):
+    streams: Annotated[
+        dict[str, SkipValidation[ObservationsBody]], Field(max_length=MAX_STREAMS_PER_CALL)
+    ]
+
+
+class DetailQuery(Closed):
+    detail: bool = False
+    """Add every state's probability, and the current state's mean and sd as known at that `t`."""
+
+
+class TableQuery(DetailQuery):
+    """What a CSV or NDJSON body cannot say itself."""
+
+    expected_t: Index | None = None
+    """Table bodies: as in a JSON body."""
+    skip_seen: bool = False
+    """Table bodies: as in a JSON body."""
+    new_sequence: bool = False
+    """Table bodies: as in a JSON body."""
+    column: list[str] = Field(default_factory=list)
+    """Table bodies: a value column; repeat it for a vector."""
+    all_columns: bool = False
+    """Table bodies: take every numeric column."""
+    exclude: list[str] = Field(default_factory=list)
+    """Table bodies: a column to leave out."""
+    time_column: str | None = None
+    """Table bodies: the time column, or `none`."""
+    time_unit: Literal["s", "ms", "us", "ns", "spreadsheet"] | None = None
+    """Table bodies: the unit of numeric times."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """Table bodies: how to read a date such as 01/02/03."""
+    decimal: Literal["point", "comma"] | None = None
+    """CSV bodies: the decimal mark."""
+    header: bool | None = None
+    """CSV bodies: whether a row names the columns."""
+
+
+class LearningBody(Body):
+    learning: bool
+    """False freezes the model; values are still labelled."""
+
+
+class NameBody(Body):
+    name: Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | None
+    """Null removes the name."""
+
+
+class Problem(BaseModel):
+    """RFC 9457. `detail` names the cause."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    next_t: int | None = Field(None, description="After a conflict with `expected_t`.")
+    columns: list[str] | None = Field(None, description="A table's candidate value columns.")
+
+
+@dataclass
+class StreamReply(Summary):
+    learning: bool = True
+    settings: Settings | None = None
+    inferred: dict[str, Any] | None = None
+
+
+class StreamPage(Closed):
+    streams: list[Summary]
+    next: str | None
+
+
+class SingleResult(Closed):
+    """The live results of `value`. All are null if `skip_seen` dropped it."""
+
+    t: int | None
+    state: int | None
+    """Null while the likeliest explanation is a regime not yet confirmed."""
+    probability: float | None
+    state_count: int | None
+    new_state_probability: float | None
+    log_predictive: float | None
+    """The natural log of the density or mass that the model gave the value beforehand."""
+    anomaly_score: float | None
+    """-log10 of the chance of a value at least this surprising."""
+    events: list[Event]
+    skipped: int = 0
+    """With `skip_seen`: how many values were dropped."""
+    state_probabilities: dict[int, float] | None = None
+    mean: Figure | None = None
+    sd: Figure | None = None
+
+
+class ResultArrays(Closed):
+    t: list[int]
+    state: list[int | None]
+    probability: list[float]
+    state_count: list[int]
+    new_state_probability: list[float]
+    log_predictive: list[float | None]
+    anomaly_score: list[float | None]
+
+
+class BatchResult(ResultArrays):
+    """The live results of `values`, an item each."""
+
+    events: list[Event]
+    skipped: int = 0
+    """With `skip_seen`: how many values were dropped."""
+    state_probabilities: list[dict[int, float] | None] | None = None
+    mean: list[Figure | None] | None = None
+    sd: list[Figure | None] | None = None
+
+
+class ManyResult(Closed):
+    streams: dict[str, SingleResult | BatchResult | Problem]
+    failed: list[str]
+    """The streams whose entry is a problem. Nothing of theirs was stored, unless it is a 503."""
+
+
+class HistoryPage(ResultArrays):
+    value: list[Value]
+    time: list[float | None]
+    columns: list[str] | None
+    events: list[Event]
+    """Those decided on this page."""
+    smoothed_state: list[int] | None = None
+    smoothed_probability: list[float] | None = None
+    next: int | None
+
+
+class SegmentPage(Closed):
+    segments: list[Segment]
+    next: int | None
+
+
+class EventPage(Closed):
+    events: list[Event]
+    next: int | None
+
+
+@dataclass(kw_only=True)
+class StreamEvent(Event):
+    stream: str
+    position: int
+
+
+class AllEventsPage(Closed):
+    events: list[StreamEvent]
+    next: int | None
+
+
+class Health(Closed):
+    status: Literal["ok"]

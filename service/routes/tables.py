@@ -1,0 +1,74 @@
+"""CSV and NDJSON bodies, handed to the reader that the command line uses."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from email.message import Message
+from functools import partial
+from typing import Literal
+
+from fastapi import Request
+
+from sohmm.filters.online import OnlineHMM
+from sohmm.service.appending import Observations
+from sohmm.service.errors import NoStreamError, ProblemError
+from sohmm.service.files.options import ColumnChoiceError, ReadOptions
+from sohmm.service.limits import MAX_BATCH
+from sohmm.service.routes.common import refuse_unknown, streams_of
+from sohmm.service.routes.schemas import TableQuery
+from sohmm.service.streams import MakeEngine
+
+_FORMATS: dict[str, Literal["csv", "ndjson"]] = {
+    "text/csv": "csv",
+    "text/tab-separated-values": "csv",
+    "application/x-ndjson": "ndjson",
+    "application/jsonl": "ndjson",
+}
+_REPEATABLE = ("column", "exclude")
+_FOR_THE_STREAM = {"expected_t", "skip_seen", "new_sequence", "detail"}
+
+
+def is_table(request: Request) -> bool:
+    return _media_type(request) in _FORMATS
+
+
+async def read(request: Request, stream_id: str, body: bytes) -> tuple[Observations, MakeEngine]:
+    """Also returns how to make the stream if it is new: with the table's column names."""
+    refuse_unknown(request, TableQuery.model_fields)
+    given = request.query_params
+    query = TableQuery.model_validate({**given, **{key: given.getlist(key) for key in _REPEATABLE}})
+    header = Message()
+    header["content-type"] = request.headers["content-type"]
+    options = ReadOptions(
+        in_query=True,
+        encoding=header.get_content_charset("utf-8"),
+        **query.model_dump(exclude=_FOR_THE_STREAM),
+    )
+    with suppress(NoStreamError):
+        options = await streams_of(request).read(stream_id, partial(_suited_to, options))
+
+    def parse() -> tuple[Observations, MakeEngine]:
+        from sohmm.service.files.reader import read_body  # Polars loads only if tables come
+
+        try:
+            table = read_body(body, _FORMATS[_media_type(request)], options, max_rows=MAX_BATCH)
+        except ColumnChoiceError as error:
+            raise ProblemError(422, str(error), columns=error.columns) from None
+        flags = query.model_dump(include=_FOR_THE_STREAM)
+        observations = Observations(table.values, table.times, **flags)
+        return observations, partial(OnlineHMM, columns=table.columns)
+
+    return await asyncio.to_thread(parse)
+
+
+def _suited_to(options: ReadOptions, engine: OnlineHMM) -> ReadOptions:
+    return replace(
+        options,
+        family=engine.family,
+        stream_columns=engine.columns,
+        forward_time=engine.settings.dynamics == "continuous",
+    )
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()

@@ -1,0 +1,117 @@
+"""Running the application: the port, the token, the workers and the signals."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
+
+from sohmm.filters.compiled import is_cached
+from sohmm.service.app import create_app
+from sohmm.service.errors import StartError, UnavailableError
+from sohmm.service.guard import is_loopback
+from sohmm.service.metrics import access_log
+from sohmm.service.options import Options
+from sohmm.service.storage import writes
+from sohmm.service.storage.schema import driver_for, open_database
+
+_GRACE_SECONDS = 5  # for requests in flight at shutdown; container runtimes allow 10 in all
+_KEEP_ALIVE_SECONDS = 75  # longer than proxies and once-a-minute senders leave a connection idle
+# How long a busy thread may keep the GIL from the event loop. Python's 5 ms is ten replies.
+_SWITCH_SECONDS = 0.0002
+
+
+def serve(options: Options) -> None:
+    """Serve until SIGINT or SIGTERM."""
+    # uvicorn raises the signal again once it has stopped, which would not be exit status 0.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if options.workers > 1 and not driver_for(options.database).shared:
+        raise StartError(
+            "--workers above 1 needs PostgreSQL, because an SQLite file has one writing process. "
+            "That process already spreads batches for different streams over all cores"
+        )
+    with closing(_listen(options.host, options.port)) as listener:
+        host, port = listener.getsockname()[:2]
+        made_token = _prepare_database(options, needs_token=not is_loopback(host))
+        _announce(host, port, made_token)
+        config = uvicorn.Config(
+            partial(_worker_app, replace(options, token=options.token or made_token)),
+            factory=True,
+            workers=options.workers,
+            ws="none",
+            lifespan="on",
+            log_level="warning",
+            access_log=False,  # its lines would hold the query, where a token may be misplaced
+            server_header=False,
+            proxy_headers=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_worker_healthcheck=60,
+        )
+        if options.workers == 1:
+            uvicorn.Server(config).run([listener])
+        else:
+            with _shared_metrics():
+                Multiprocess(config, [listener]).run()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0]
+        raise StartError(
+            f"cannot listen on {host}:{port}: {cause}; see --host and --port"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _prepare_database(options: Options, *, needs_token: bool) -> str | None:
+    """Return the database's own token if the service would otherwise be open to a network."""
+    with open_database(options.database) as database:
+        if options.token or not needs_token:
+            return None
+        try:
+            with database.transaction(write=True) as connection:
+                return writes.made_token(connection)
+        except UnavailableError as error:
+            raise StartError(error.detail) from error
+
+
+def _announce(host: str, port: int, made_token: str | None) -> None:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    lines = [f"Serving on {url}"]
+    if made_token:
+        lines.append("Other machines can reach this address, so it needs a token. Dashboard:")
+        lines.append(f"{url}/#{urlencode({'token': made_token})}")
+    if not is_cached():
+        lines.append("First start: compiling the kernels, which takes about a minute, once.")
+    print(*lines, sep="\n", flush=True)
+
+
+def _worker_app(options: Options) -> FastAPI:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    access_log.setLevel(logging.INFO if options.access_log else logging.WARNING)
+    return create_app(options)
+
+
+@contextmanager
+def _shared_metrics() -> Iterator[None]:
+    """Workers add up their request counts through files in one folder."""
+    with TemporaryDirectory(prefix="sohmm-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        yield

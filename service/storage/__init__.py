@@ -1,0 +1,1 @@
+"""Durable storage: one set of queries for SQLite and PostgreSQL. Nothing here runs the engine."""

@@ -1,0 +1,153 @@
+"""Runs of observations with their live results, and the packed form in which they are stored.
+
+A record has a fixed size, so a million of them become arrays without a Python object each.
+The layout is part of the database's format.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from sohmm.filters.results import Batch, Symbol, Values
+
+RESULTS = {
+    "state": "<i4",
+    "probability": "<f8",
+    "state_count": "<i2",
+    "new_state_probability": "<f8",
+    "log_predictive": "<f8",
+    "anomaly_score": "<f8",
+}
+
+
+@cache
+def _layout(width: int) -> np.dtype[np.void]:
+    value = np.dtype(("<f8", (width,) if width else ()))
+    return np.dtype([("value", value), ("time", "<f8"), *RESULTS.items(), ("new_sequence", "?")])
+
+
+class Chunk(NamedTuple):
+    """Records as one database row. `width` is 0 for scalars and symbols."""
+
+    start: int
+    width: int
+    records: bytes
+    symbols: bytes | None
+    details: bytes | None
+
+
+@dataclass(slots=True)
+class Records:
+    """The observations from index `start`. `records[name]` is one field of them all."""
+
+    start: int
+    table: NDArray[np.void]
+    symbols: list[Symbol | None] | None = None
+    details: list[dict[str, Any] | None] | None = None
+    """Kept for observations that were posted with `detail`, so that a retry can repeat it."""
+
+    @classmethod
+    def of_batch(cls, start: int, batch: Batch, new_sequence: bool) -> "Records":
+        value = batch.value
+        if isinstance(value, list):
+            records = cls(start, np.zeros(len(value), _layout(0)), value)
+            records.table["value"] = np.nan
+        else:
+            width = value.shape[1] if value.ndim > 1 else 0
+            records = cls(start, np.zeros(len(value), _layout(width)))
+            records.table["value"] = value
+        for name in ("time", *RESULTS):
+            records.table[name] = getattr(batch, name)
+        if new_sequence:
+            records.table["new_sequence"][0] = True
+        if batch.detail is not None:
+            records.details = [
+                {"state_probabilities": one.state_probabilities, "mean": one.mean, "sd": one.sd}
+                for one in batch.detail
+            ]
+        return records
+
+    @classmethod
+    def unpack(cls, chunk: Chunk) -> "Records":
+        return cls(
+            chunk.start,
+            np.frombuffer(chunk.records, _layout(chunk.width)),
+            orjson.loads(chunk.symbols) if chunk.symbols else None,
+            orjson.loads(chunk.details) if chunk.details else None,
+        )
+
+    def pack(self) -> Chunk:
+        return Chunk(
+            self.start,
+            self.width,
+            self.table.tobytes(),
+            orjson.dumps(self.symbols) if self.symbols else None,
+            orjson.dumps(self.details, option=orjson.OPT_NON_STR_KEYS) if self.details else None,
+        )
+
+    @classmethod
+    def join(cls, start: int, parts: Sequence["Records"]) -> "Records":
+        """Join consecutive runs. Those from before the family was known are widened."""
+        width = max((part.width for part in parts), default=0)
+        packed = b"".join(part._widened(width).data for part in parts)
+        joined = cls(start, np.frombuffer(packed, _layout(width)))
+        if any(part.symbols for part in parts):
+            joined.symbols = [one for part in parts for one in part.symbols or [None] * len(part)]
+        if any(part.details for part in parts):
+            joined.details = [one for part in parts for one in part.details or [None] * len(part)]
+        return joined
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.array(self.table[name])  # a copy is contiguous and writable, as kernels expect
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.table)
+
+    @property
+    def width(self) -> int:
+        return sum(self.table.dtype["value"].shape)
+
+    @property
+    def value(self) -> Values:
+        return self["value"] if self.symbols is None else self.symbols
+
+    @property
+    def restarts(self) -> list[int]:
+        """The indices at which a new recording began."""
+        return [self.start + int(at) for at in np.flatnonzero(self.table["new_sequence"])]
+
+    def between(self, start: int, end: int) -> "Records":
+        start = max(start, self.start)
+        if start == self.start and end >= self.end:
+            return self
+        cut = slice(start - self.start, max(end, start) - self.start)
+        return Records(
+            start,
+            self.table[cut],
+            self.symbols and self.symbols[cut],
+            self.details and self.details[cut],
+        )
+
+    def sequences(self) -> Iterator["Records"]:
+        """Cut before each new recording."""
+        for start, end in pairwise(sorted({self.start, *self.restarts, self.end})):
+            yield self.between(start, end)
+
+    def _widened(self, width: int) -> NDArray[np.void]:
+        if width == self.width:
+            return self.table
+        table = np.empty(len(self), _layout(width))
+        table["value"] = np.nan
+        for name in ("time", *RESULTS, "new_sequence"):
+            table[name] = self.table[name]
+        return table

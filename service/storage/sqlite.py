@@ -1,0 +1,49 @@
+"""The driver for one SQLite file, owned by one process."""
+
+import sqlite3
+from pathlib import Path
+
+from sohmm.service.errors import StartError
+from sohmm.service.storage.database import Connection, Driver
+
+
+class SQLite(Driver):
+    shared = False
+    patience = None
+    failure = sqlite3.DatabaseError
+    begin_read = "BEGIN"
+    begin_write = "BEGIN IMMEDIATE"
+    lock_row = ""
+    byte_order = ""
+    has_table = "SELECT 1 FROM sqlite_master WHERE name = ?"
+    after_opening = ("PRAGMA journal_mode = WAL",)
+
+    def __init__(self, path: str) -> None:
+        self.path = Path(path).expanduser().resolve()
+
+    def connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            f"{self.path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA journal_size_limit = {2**26}")  # shrinks after a large batch
+        connection.execute("PRAGMA temp_store = MEMORY")  # a container may have nowhere else
+        return connection
+
+    def claim(self) -> Connection:
+        """The lock is SQLite's own, on an empty file, so it ends with the process."""
+        if not self.path.exists():
+            self.path.touch(0o600)  # it may come to hold the token
+        lock = sqlite3.connect(f"{self.path}.lock", timeout=1, isolation_level=None)
+        try:
+            lock.execute("PRAGMA journal_mode = MEMORY")
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            lock.close()
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise StartError(
+                f"{self.path} is in use by another sohmm process; "
+                "stop that one, or use PostgreSQL to run several"
+            ) from None
+        return lock

@@ -17,6 +17,7 @@ from fastapi import FastAPI
 
 from sohmm.filters.warm_up import warm_up
 from sohmm.service import problems, upkeep
+from sohmm.service.dashboard import routes as dashboard
 from sohmm.service.dashboard.pages import add_pages
 from sohmm.service.feed import Feed
 from sohmm.service.guard import Guard
@@ -29,7 +30,7 @@ from sohmm.service.storage.schema import open_database
 from sohmm.service.streams import Streams
 
 # The first is the busiest, and routes are tried in order.
-_ROUTERS = (observations, present, streams, past, events, operate)
+_ROUTERS = (observations, present, streams, past, dashboard, events, operate)
 _WORKING_THREADS = 64  # far more than cores, so that long batches do not queue short work
 _LARGE_BODIES = 4  # handled at once, since each takes tens of times its size in memory
 _LAST_SNAPSHOTS_SECONDS = 3.0  # streams not reached by then are replayed at the next start

@@ -21,7 +21,7 @@ _BLOCK = 16_384
 
 async def read(streams: Streams, head: Head, start: int, end: int) -> Records:
     """Return the part of [start, end) that `head` has in its history."""
-    start, end = _within(head, start, end)
+    start, end = within(head, start, end)
     records = await streams.database.read(reads.records, head.incarnation, start, end)
     if len(records) < end - start:
         raise _removed_meanwhile(head)
@@ -29,7 +29,7 @@ async def read(streams: Streams, head: Head, start: int, end: int) -> Records:
 
 
 async def hindsight(streams: Streams, head: Head, start: int, end: int) -> Hindsight:
-    start, end = _within(head, start, end)
+    start, end = within(head, start, end)
     blocks = [Hindsight(start, np.empty(0, np.int64), np.empty(0))]
     blocks += [block async for block in _blocks(streams, head, start, end)]
     return Hindsight(
@@ -44,7 +44,7 @@ async def segments(
 ) -> tuple[list[Segment], int | None]:
     """Return whole segments from `start`, and where the next page begins."""
     found: list[Segment] = []
-    async for block in _blocks(streams, head, *_within(head, start, head.t + 1)):
+    async for block in _blocks(streams, head, *within(head, start, head.t + 1)):
         first, *rest = await asyncio.to_thread(block.segments)
         if found and found[-1].state == first.state:
             first.start = found.pop().start
@@ -76,7 +76,7 @@ async def _smooth(streams: Streams, head: Head, records: Records) -> Hindsight:
     return await streams.use(head.id, work)
 
 
-def _within(head: Head, start: int, end: int) -> tuple[int, int]:
+def within(head: Head, start: int, end: int) -> tuple[int, int]:
     start = min(max(start, head.first_t), head.t + 1)
     return start, max(start, min(end, head.t + 1))
 

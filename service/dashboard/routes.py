@@ -1,0 +1,60 @@
+"""The route that the dashboard draws a series from."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from sohmm.service import history
+from sohmm.service.dashboard.thinning import Overview, Thinner
+from sohmm.service.errors import ProblemError
+from sohmm.service.limits import MAX_INDEX
+from sohmm.service.replies import json_reply
+from sohmm.service.routes.common import StreamId, new_router, streams_of
+
+MAX_BUCKETS = 4000  # more than a screen has pixels across
+_PAGE = 65_536  # observations in memory at once
+
+router = new_router("Read")
+
+
+@router.get("/v1/streams/{id}/overview", response_model=Overview)
+async def get_overview(
+    request: Request,
+    id: StreamId,
+    start: Annotated[int, Query(ge=0, le=MAX_INDEX, description="The first index.")] = 0,
+    end: Annotated[
+        int | None, Query(ge=0, le=MAX_INDEX, description="Exclusive; by default the stream's end.")
+    ] = None,
+    buckets: Annotated[int, Query(ge=1, le=MAX_BUCKETS, description="The most buckets.")] = 1000,
+    column: Annotated[
+        list[int] | None, Query(description="Indices of a vector's columns; by default all.")
+    ] = None,
+    smoothed: Annotated[bool, Query(description="Count labels with hindsight.")] = False,
+) -> Response:
+    """Any length of history in few enough buckets to draw, with no spike or brief state lost."""
+    if end is not None and end < start:
+        raise ProblemError(422, f"end ({end}) must not be before start ({start})")
+    streams = streams_of(request)
+    head = await streams.head(id)
+    inferred = await streams.read(id, lambda engine: engine.inferred())
+    columns = _chosen(column, inferred["dimension"] or 1)
+    start, end = history.within(head, start, MAX_INDEX if end is None else end)
+    thinner = Thinner(start, end, buckets, None if inferred["family"] == "categorical" else columns)
+    for first in range(start, end, _PAGE):
+        stop = min(first + _PAGE, end)
+        page = await history.read(streams, head, first, stop)
+        state = page["state"]
+        if smoothed:
+            state = (await history.hindsight(streams, head, first, stop)).state
+        await asyncio.to_thread(
+            thinner.add, first, page.value, page["time"], state, page["anomaly_score"]
+        )
+    return json_reply(await asyncio.to_thread(thinner.overview))
+
+
+def _chosen(columns: list[int] | None, dimension: int) -> list[int]:
+    for index in columns or ():
+        if not 0 <= index < dimension:
+            raise ProblemError(422, f"column must be from 0 to {dimension - 1}, not {index}")
+    return list(dict.fromkeys(columns or range(dimension)))

@@ -2,7 +2,12 @@
 
 MAX_COLUMNS = 64
 MAX_STATES = 64
-MAX_PARTICLES = 4096
+MAX_PARTICLES = 65_536
+MAX_PARTICLE_NUMBERS = 2**22  # particles times the statistics that each carries
+MAX_WORK = 10**9  # values in one call, times particles, times the states that each owns
+MAX_LAGGED_SIZE = 192  # columns times (ar_order + 1)
+MAX_COUNT = 1e12
+ANOMALY_SCORE = 4.0  # makes an event: one value in ten thousand reaches it by chance
 MAX_AR_ORDER = 8
 MAX_PERIOD = 2016  # a week of five-minute values
 MAX_MIN_DURATION = 1000

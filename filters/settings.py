@@ -87,7 +87,7 @@ class Settings:
         )
         prior = dict(_PRIOR_DEFAULTS[self.family or "real"])
         for name, value in checks.known_fields(
-            "textbook.prior", given.get("prior", {}), prior
+            "textbook.prior", given.get("prior") or {}, prior
         ).items():
             low = -1e100 if name == "mean" else 1e-100
             prior[name] = checks.number(f"textbook.prior.{name}", value, low, 1e100)
@@ -104,14 +104,28 @@ class Settings:
             raise InputError("period must be 0 for no season, or at least 2")
         if self.dynamics == "continuous":
             self._refuse("continuous dynamics", "ar_order", "period", "interval")
-        if self.family in ("counts", "categorical"):
-            self._refuse(f"the {self.family} family", "ar_order", "period")
         if self.textbook is not None:
             self._refuse("textbook mode", *_ADAPTIVE)
             if self.dynamics != "markov":
                 raise InputError("textbook mode needs markov dynamics")
-        if len(self.columns or ()) > 1 and (self.textbook or self.family == "categorical"):
-            raise InputError("columns: textbook mode and categories take a single column")
+        self.check_form(self.family, len(self.columns or [None]))
+
+    def check_form(self, family: str | None, columns: int) -> None:
+        """Refuse values of a family and width that these settings cannot serve."""
+        if family in ("counts", "categorical"):
+            self._refuse(f"the {family} family", "ar_order", "period")
+        if self.textbook is not None and (columns > 1 or family == "categorical"):
+            raise InputError("textbook mode takes single real values or counts")
+        if family == "categorical" and columns > 1:
+            raise InputError(f"categories take one column, not {columns}")
+        if columns * ((self.ar_order or 0) + 1) > limits.MAX_LAGGED_SIZE:
+            raise InputError(
+                f"columns times (ar_order + 1) may be {limits.MAX_LAGGED_SIZE} at most"
+            )
+        carried = self.max_states**2 if self.textbook else 16 * limits.MAX_SYMBOLS
+        most = limits.MAX_PARTICLE_NUMBERS // carried
+        if (self.particles or 0) > most:
+            raise InputError(f"particles may be {most} at most with these settings")
 
     def _refuse(self, context: str, *names: str) -> None:
         for name in names:

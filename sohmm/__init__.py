@@ -7,12 +7,16 @@ if TYPE_CHECKING:
     from sohmm.filters.errors import InputError as InputError
     from sohmm.filters.errors import NotEnoughDataError as NotEnoughDataError
     from sohmm.filters.online import OnlineHMM as OnlineHMM
+    from sohmm.filters.simulate import exact_filter as exact_filter
+    from sohmm.filters.simulate import simulate as simulate
 
 # Loaded on first use, so that `sohmm --help` does not wait for numba.
 _MODULES = {
     "InputError": "errors",
     "NotEnoughDataError": "errors",
     "OnlineHMM": "online",
+    "exact_filter": "simulate",
+    "simulate": "simulate",
 }
 __all__ = list(_MODULES)
 

@@ -1,0 +1,95 @@
+"""Autoregression: each column of a mode regresses on as much of its own past as pays.
+
+A lag feature is the mean of a span of past values. By default spans double in length, so six
+features reach 32 steps back; a declared `ar_order` uses single lags.
+"""
+
+import math
+
+from sohmm.filters.compiled import inner
+from sohmm.filters.emissions.layout import Densities, Moments, Scratch, Space
+from sohmm.filters.linear import cholesky
+
+# Nats that a column must gain before it looks at its past at all. Without them, a level shift in
+# a short series is explained away as autocorrelation.
+ENTRY_COST = 4.0
+# Nats an observation, likewise: weaker dependence (correlation under 0.3) is left as noise.
+LEAST_GAIN = 0.045
+# Nats an observation for each further feature.
+FEATURE_GAIN = 0.002
+
+
+@inner
+def regress(
+    space: Space, moments: Moments, mode: int, densities: Densities, slot: int, scratch: Scratch
+) -> float:
+    """Set a slot's coefficients and intercepts, and put its residual covariance in
+    `scratch.squares[2]`. Return what the coefficients cost, which is 0 if none pays.
+    """
+    columns, features = densities.coefficients.shape[1:]
+    coefficients, scatter = densities.coefficients[slot], moments.scatter[mode]
+    cost = 0.0
+    for j in range(columns):
+        cost += _regress_column(space, moments, mode, j, densities, slot, scratch)
+        densities.location[slot, j] = moments.mean[mode, j]
+        for a in range(features):
+            lag_mean = moments.mean[mode, (a + 1) * columns + j]
+            densities.location[slot, j] -= coefficients[j, a] * lag_mean
+    for i in range(columns):
+        for j in range(i + 1):
+            total = 0.0
+            for a in range(features + 1):
+                left = -coefficients[i, a - 1] if a else 1.0
+                for b in range(features + 1 if left else 0):
+                    right = -coefficients[j, b - 1] if b else 1.0
+                    total += left * right * scatter[a * columns + i, b * columns + j]
+            scratch.squares[2, i, j] = total / max(moments.weight[mode], 1e-9)
+    return cost
+
+
+@inner
+def _regress_column(
+    space: Space,
+    moments: Moments,
+    mode: int,
+    column: int,
+    densities: Densities,
+    slot: int,
+    scratch: Scratch,
+) -> float:
+    """One Cholesky factor, with the value last, gives the residual variance of every order."""
+    columns, features = densities.coefficients.shape[1:]
+    coefficients, count = densities.coefficients[slot, column], moments.count[mode]
+    factor, floors, floor = scratch.squares[0], scratch.vectors[0], space.floor[column]
+    for a in range(features):
+        coefficients[a] = 0.0
+    if count < 6:
+        return 0.0
+    for a in range(features + 1):
+        row = (a + 1) % (features + 1) * columns + column
+        for b in range(a + 1):
+            other = (b + 1) % (features + 1) * columns + column
+            factor[a, b] = moments.scatter[mode, row, other] / moments.weight[mode]
+        factor[a, a] *= 1 + 1e-12
+        floors[a] = max(0.1 * floor, 1e-12 * factor[a, a])
+    variance = residual = max(factor[features, features], floor)
+    cholesky(factor, features + 1, floors)
+
+    order, cost, best = 0, 0.0, 0.0
+    for a in range(min(features, int(count / 4))):
+        residual = max(residual - factor[features, a] ** 2, max(floor, 1e-12 * variance))
+        price = (a + 1) * (0.5 * math.log(count) + 0.5)
+        hurdle = count * (LEAST_GAIN + a * FEATURE_GAIN)
+        gain = 0.5 * count * math.log(variance / residual) - price - max(ENTRY_COST, hurdle)
+        if gain > best or space.lags_declared:
+            order, cost, best = a + 1, price + ENTRY_COST, gain
+    total = 0.0
+    for a in range(order - 1, -1, -1):
+        rest = factor[features, a]
+        for b in range(a + 1, order):
+            rest -= factor[b, a] * coefficients[b]
+        coefficients[a] = rest / factor[a, a]
+        total += coefficients[a]
+    if total > 1:  # A unit root at most, so that no forecast explodes.
+        coefficients[0] -= total - 1
+    return cost

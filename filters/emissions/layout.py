@@ -1,0 +1,125 @@
+"""The arrays that every family reads and writes.
+
+A state emits from a mixture of one or more *modes*. A mode has two densities: its *level*, which
+ignores the past, and for real values a *lagged* one, which regresses each column on its own past.
+With M modes, slot m holds mode m's level, slot M + m its lagged density, and slot 2M the broad
+*background* that explains outliers and the first value of an unseen state.
+
+Shapes use d for columns, P for lag features and T for rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sohmm.filters.arrays import Flags, Floats, Ints
+from sohmm.filters.compiled import inlined
+from sohmm.filters.limits import MAX_SYMBOLS
+
+REAL, COUNTS, CATEGORICAL = range(3)
+FAMILIES = {"real": REAL, "counts": COUNTS, "categorical": CATEGORICAL}
+
+
+class Space(NamedTuple):
+    """What all states know about the values."""
+
+    family: int
+    floor: Floats  # (d,) the least variance, from the resolution of the values
+    symbols: int  # categories seen so far
+    lags_declared: bool  # use every lag feature, whatever the evidence
+
+
+class Rows(NamedTuple):
+    """Observations, a column each, so that loops over time vectorise."""
+
+    values: Floats  # (d + P d, T): the value, then each lag feature; gaps hold the last value seen
+    missing: Flags  # (T, d)
+    partial: Flags  # (T,) whether any coordinate is missing
+
+
+class Moments(NamedTuple):
+    """Weighted sufficient statistics of each mode, kept centred so that offsets lose nothing."""
+
+    count: Floats  # (M,) observations
+    weight: Floats  # (M,) the same, with far values discounted as Student's t does
+    mean: Floats  # (M, D); symbol frequencies for categories
+    scatter: Floats  # (M, D, D); empty for categories
+
+
+class Densities(NamedTuple):
+    """Predictive densities, parameter uncertainty included, one a slot."""
+
+    location: Floats  # (S, d) intercept, mean count, or (S, MAX_SYMBOLS) probabilities
+    scale: Floats  # (S, d) Student's t scale, or a count's dispersion: var = mean + scale mean^2
+    precision: Floats  # (S, d, d) inverse of the correlation matrix
+    coefficients: Floats  # (S, d, P)
+    dof: Floats  # (S,) tail weight
+    log_peak: Floats  # (S,) the log density at its highest
+
+
+class Mixture(NamedTuple):
+    """The emissions of all states."""
+
+    densities: Densities
+    owner: Ints  # (M,) the state of each mode
+    weight: Floats  # (2M + 1,) a slot's chance given its state; 0 where unused
+    typical: Floats  # (d,) a typical mode's variance or dispersion: the prior for a new one
+    log_sharpness: Floats  # (1,) what the background's correlations add to a log density
+    tail: Floats  # (1,) shared tail weight, 1 / dof
+    cost: Floats  # (M,) nats that each mode's parameters must earn
+
+
+class Scratch(NamedTuple):
+    """Working space, so that no kernel allocates."""
+
+    columns: Floats  # (D + 1, T)
+    index: Ints  # (max(T, D),)
+    vectors: Floats  # (3, D)
+    squares: Floats  # (3, D, D)
+
+
+def location_width(family: int, columns: int) -> int:
+    return MAX_SYMBOLS if family == CATEGORICAL else columns
+
+
+def empty_moments(family: int, modes: int, size: int) -> Moments:
+    side = 0 if family == CATEGORICAL else size
+    mean = np.zeros((modes, location_width(family, size)))
+    return Moments(np.zeros(modes), np.zeros(modes), mean, np.zeros((modes, side, side)))
+
+
+def empty_densities(family: int, slots: int, columns: int, features: int) -> Densities:
+    return Densities(
+        location=np.zeros((slots, location_width(family, columns))),
+        scale=np.ones((slots, columns)),
+        precision=np.ones((slots, columns, columns)),
+        coefficients=np.zeros((slots, columns, features)),
+        dof=np.ones(slots),
+        log_peak=np.zeros(slots),
+    )
+
+
+def empty_mixture(family: int, owner: Ints, columns: int, features: int) -> Mixture:
+    slots = 2 * len(owner) + 1
+    return Mixture(
+        densities=empty_densities(family, slots, columns, features),
+        owner=owner,
+        weight=np.zeros(slots),
+        typical=np.ones(columns),
+        log_sharpness=np.zeros(1),
+        tail=np.zeros(1),
+        cost=np.zeros(len(owner)),
+    )
+
+
+def empty_scratch(family: int, size: int, length: int) -> Scratch:
+    side = location_width(family, size)
+    index = np.zeros(max(length, size), np.int64)
+    squares = np.zeros((3, size, size))
+    return Scratch(np.empty((size + 1, length)), index, np.zeros((3, side)), squares)
+
+
+@inlined
+def owner_of(mixture: Mixture, slot: int) -> int:
+    modes = len(mixture.owner)
+    return int(mixture.owner[slot if slot < modes else slot - modes])

@@ -1,0 +1,131 @@
+"""Collecting and pooling the sufficient statistics of a mode."""
+
+from sohmm.filters.arrays import Floats
+from sohmm.filters.compiled import inner
+from sohmm.filters.emissions import real
+from sohmm.filters.emissions.layout import (
+    CATEGORICAL,
+    REAL,
+    Densities,
+    Moments,
+    Rows,
+    Scratch,
+    Space,
+)
+
+# Rows that belong to a mode less than this are skipped, which is most of them.
+NEGLIGIBLE_SHARE = 1e-3
+
+
+@inner
+def collect(
+    space: Space,
+    rows: Rows,
+    share: Floats,
+    trust: Floats,
+    densities: Densities,
+    slot: int,
+    moments: Moments,
+    mode: int,
+    scratch: Scratch,
+) -> None:
+    """Set a mode's moments from each row's share in it and the trust that its distance leaves.
+
+    Missing coordinates take their expectation under `slot`, unless that is -1.
+    """
+    size, index = moments.mean.shape[1], scratch.index
+    weights = scratch.columns[len(scratch.columns) - 1]
+    used, count, weight = 0, 0.0, 0.0
+    for t in range(len(share)):
+        index[used] = t
+        used += share[t] > NEGLIGIBLE_SHARE
+    for n in range(used):
+        weights[n] = share[index[n]] * trust[index[n]]
+        count += share[index[n]]
+        weight += weights[n]
+    moments.count[mode], moments.weight[mode] = count, weight
+    mean, scatter = moments.mean[mode], moments.scatter[mode]
+    for i in range(size):
+        mean[i] = 0.0
+        for j in range(len(scatter)):
+            scatter[i, j] = 0.0
+    if not weight > 0:
+        return
+    if space.family == CATEGORICAL:
+        for n in range(used):
+            mean[int(rows.values[0, index[n]])] += weights[n] / weight
+        return
+
+    gathered = scratch.columns
+    for i in range(size):
+        for n in range(used):
+            gathered[i, n] = rows.values[i, index[n]]
+    if space.family == REAL and slot >= 0 and len(space.floor) > 1:
+        for n in range(used):
+            if rows.partial[index[n]]:
+                _fill(densities, slot, rows, n, share[index[n]], scatter, scratch)
+    for i in range(size):
+        origin, total = gathered[i, 0], 0.0
+        for n in range(used):
+            total += weights[n] * (gathered[i, n] - origin)
+        mean[i] = centre = origin + total / weight
+        for n in range(used):
+            gathered[i, n] -= centre
+        for j in range(i + 1):
+            total = 0.0
+            for n in range(used):
+                total += weights[n] * gathered[i, n] * gathered[j, n]
+            scatter[i, j] = scatter[j, i] = scatter[i, j] + total
+
+
+@inner
+def _fill(
+    densities: Densities,
+    slot: int,
+    rows: Rows,
+    place: int,
+    share: float,
+    scatter: Floats,
+    scratch: Scratch,
+) -> None:
+    """Complete one gathered row, and add the doubt about what was filled in to the scatter."""
+    columns, features = densities.coefficients.shape[1:]
+    t, gathered, expected = scratch.index[place], scratch.columns, scratch.vectors[2]
+    scale = densities.scale[slot]
+    for j in range(columns):
+        expected[j] = densities.location[slot, j]
+        for a in range(features):
+            expected[j] += (
+                densities.coefficients[slot, j, a] * rows.values[(a + 1) * columns + j, t]
+            )
+        gathered[j, place] = (gathered[j, place] - expected[j]) / scale[j]
+    real.impute(densities.precision[slot], rows, t, scratch, place)
+    row = 0
+    for i in range(columns):
+        filled = expected[i] + gathered[i, place] * scale[i]
+        gathered[i, place] = filled if rows.missing[t, i] else rows.values[i, t]
+        if rows.missing[t, i]:
+            other = 0
+            for j in range(i + 1):
+                if rows.missing[t, j]:
+                    scatter[i, j] += share * scratch.squares[1, row, other] * scale[i] * scale[j]
+                    other += 1
+            row += 1
+
+
+@inner
+def pool(moments: Moments, past: Moments, mode: int, keep: float) -> None:
+    """Add a mode's past moments, scaled by `keep`, to its present ones."""
+    added, present = keep * past.weight[mode], moments.weight[mode]
+    if not added > 0:
+        return
+    mean, scatter = moments.mean[mode], moments.scatter[mode]
+    between = present * added / (present + added)
+    for i in range(len(scatter)):
+        for j in range(len(scatter)):
+            apart = (mean[i] - past.mean[mode, i]) * (mean[j] - past.mean[mode, j])
+            scatter[i, j] += keep * past.scatter[mode, i, j] + between * apart
+    for i in range(len(mean)):
+        mean[i] = past.mean[mode, i] + (mean[i] - past.mean[mode, i]) * present / (present + added)
+    moments.count[mode] += keep * past.count[mode]
+    moments.weight[mode] += added

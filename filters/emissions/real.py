@@ -1,0 +1,247 @@
+"""Real values and vectors: Student's t, with a floor on the variance for rounded values."""
+
+import math
+
+from sohmm.filters import special
+from sohmm.filters.arrays import Floats
+from sohmm.filters.compiled import inlined, inner
+from sohmm.filters.emissions.layout import Densities, Mixture, Rows, Scratch, Space
+from sohmm.filters.linear import cholesky, invert_factored
+
+# A mode's variance leans on the typical one with the weight of this many observations...
+PRIOR_WEIGHT = 2.0
+# ...but the typical one counts for at most this multiple of its own, so idle states stay sharp.
+PRIOR_REACH = 10.0
+# A column keeps this share of its variance however well the others explain it.
+COLLINEAR_FLOOR = 1e-3
+# Tails heavier than Cauchy's, so that a spike of any size costs about the same.
+BACKGROUND_DOF = 0.5
+
+
+@inlined
+def log_densities(
+    densities: Densities,
+    slot: int,
+    precision: Floats,
+    rows: Rows,
+    scratch: Scratch,
+    distance: Floats,
+    out: Floats,
+) -> None:
+    """Write each row's squared distance and log density under one slot."""
+    columns, length = densities.scale.shape[1], len(out)
+    residuals, values = scratch.columns, rows.values
+    for j in range(columns):
+        location, inverse_scale = densities.location[slot, j], 1 / densities.scale[slot, j]
+        for t in range(length):
+            residuals[j, t] = (values[j, t] - location) * inverse_scale
+        for feature in range(densities.coefficients.shape[2]):
+            slope = densities.coefficients[slot, j, feature] * inverse_scale
+            if slope != 0:
+                for t in range(length):
+                    residuals[j, t] -= slope * values[(feature + 1) * columns + j, t]
+    if columns == 1:
+        for t in range(length):
+            distance[t] = residuals[0, t] * residuals[0, t]
+    else:
+        _quadratic_forms(precision, residuals, distance)
+    dof, log_peak = densities.dof[slot], densities.log_peak[slot]
+    for t in range(length):
+        out[t] = log_peak - 0.5 * (dof + columns) * special.log(1 + distance[t] / dof)
+    if columns > 1:
+        _marginalise(densities, slot, precision, rows, scratch, distance, out)
+
+
+@inner
+def _quadratic_forms(precision: Floats, residuals: Floats, out: Floats) -> None:
+    columns, length = len(precision), len(out)
+    for t in range(length):
+        out[t] = 0.0
+    for i in range(columns):
+        if (
+            residuals.shape[1] == 1
+        ):  # The filter's case: vectorise over columns, as there is one row.
+            row, total = residuals.reshape(residuals.size), 0.0
+            for j in range(columns):
+                total += precision[i, j] * row[j]
+            out[0] += total * row[i]
+            continue
+        for j in range(i + 1):
+            factor = precision[i, j] * (2 if j < i else 1)
+            for t in range(length):
+                out[t] += factor * residuals[i, t] * residuals[j, t]
+    for t in range(length):
+        out[t] = max(out[t], 0.0)
+
+
+@inner
+def _marginalise(
+    densities: Densities,
+    slot: int,
+    precision: Floats,
+    rows: Rows,
+    scratch: Scratch,
+    distance: Floats,
+    out: Floats,
+) -> None:
+    """Redo the rows that lack some coordinates, as densities of the coordinates they have."""
+    columns, dof = len(precision), densities.dof[slot]
+    for t in range(len(out)):
+        if not rows.partial[t]:
+            continue
+        log_volume = impute(precision, rows, t, scratch, t)
+        observed, total = columns, 0.0
+        for i in range(columns):
+            if rows.missing[t, i]:
+                observed -= 1
+                log_volume -= math.log(densities.scale[slot, i])
+            for j in range(columns):
+                total += precision[i, j] * scratch.columns[i, t] * scratch.columns[j, t]
+        distance[t] = max(total, 0.0)
+        log_peak = densities.log_peak[slot] - log_constant(dof, columns) - log_volume
+        log_kernel = 0.5 * (dof + observed) * math.log1p(distance[t] / dof)
+        out[t] = log_peak + log_constant(dof, observed) - log_kernel
+
+
+@inner
+def impute(precision: Floats, rows: Rows, t: int, scratch: Scratch, place: int) -> float:
+    """Give row t's missing standardised residuals, in column `place`, their conditional means.
+
+    Leaves their conditional covariance in `scratch.squares[1]`, and returns half the log
+    determinant of its inverse.
+    """
+    block, covariance = scratch.squares[0], scratch.squares[1]
+    pull, floors = scratch.vectors[0], scratch.vectors[1]
+    columns, size = len(precision), 0
+    for i in range(columns):
+        if rows.missing[t, i]:
+            pull[size], floors[size], other = 0.0, 1e-9, 0
+            for j in range(columns):
+                if rows.missing[t, j]:
+                    block[size, other] = precision[i, j]
+                    other += 1
+                else:
+                    pull[size] -= precision[i, j] * scratch.columns[j, place]
+            size += 1
+    half_log_determinant = cholesky(block, size, floors)
+    invert_factored(block, size, covariance)
+    row = 0
+    for i in range(columns):
+        if rows.missing[t, i]:
+            scratch.columns[i, place] = 0.0
+            for other in range(size):
+                scratch.columns[i, place] += covariance[row, other] * pull[other]
+            row += 1
+    return half_log_determinant
+
+
+@inlined
+def log_constant(dof: float, columns: int) -> float:
+    """The log density at the centre of a standard multivariate t."""
+    if columns == 1:
+        # log(gamma(x + 1/2) / gamma(x) / sqrt(x)) by its asymptotic series, 8 steps further out.
+        x, above, below = dof / 2 + 8, 1.0, 1.0
+        for step in range(8):
+            above *= dof / 2 + step
+            below *= dof / 2 + step + 0.5
+        z = 1 / (x * x)
+        series = (-1 / 8 + z * (1 / 192 + z * (-1 / 640 + z * (17 / 14336 - z * 31 / 18432)))) / x
+        return series + 0.5 * special.log((above / below) ** 2 * x / (dof * math.pi))
+    ratio = math.lgamma((dof + columns) / 2) - math.lgamma(dof / 2)
+    return ratio - 0.5 * columns * math.log(dof * math.pi)
+
+
+@inlined
+def shrunk_variance(own: float, count: float, typical: float, floor: float) -> float:
+    """A variance from few values, leaning on the typical one."""
+    prior = min(typical, PRIOR_REACH * own) if count > 2.5 else typical
+    return max((count * own + PRIOR_WEIGHT * prior) / (max(count - 1, 0.0) + PRIOR_WEIGHT), floor)
+
+
+@inner
+def set_spread(
+    space: Space, mixture: Mixture, slot: int, count: float, typical: bool, scratch: Scratch
+) -> float:
+    """Finish a slot from the covariance in `scratch.squares[2]`; return its parameters' cost.
+
+    Correlations lean on the pooled ones, which `set_background` left in `scratch.squares[1]`.
+    """
+    densities, columns = mixture.densities, len(space.floor)
+    covariance, pooled, correlation = scratch.squares[2], scratch.squares[1], scratch.squares[0]
+    floors, own_share = scratch.vectors[0], count / (count + columns)
+    log_volume = 0.0
+    for i in range(columns):
+        own = max(covariance[i, i], 0.0)
+        prior = mixture.typical[i] if typical else own
+        variance = shrunk_variance(own, count, prior, space.floor[i])
+        densities.scale[slot, i] = math.sqrt(variance * (1 + 1 / max(count, 1.0)))
+        log_volume += math.log(densities.scale[slot, i])
+        floors[i] = max(COLLINEAR_FLOOR, space.floor[i] / variance)
+        for j in range(i):
+            own_part = own_share * _correlation(covariance, i, j, space)
+            correlation[i, j] = own_part + (1 - own_share) * pooled[i, j]
+        correlation[i, i] = 1.0
+    log_volume += cholesky(correlation, columns, floors)
+    invert_factored(correlation, columns, densities.precision[slot])
+    densities.dof[slot] = 1 / (mixture.tail[0] + 1 / (count + PRIOR_WEIGHT + 1))
+    densities.log_peak[slot] = log_constant(densities.dof[slot], columns) - log_volume
+    pairs = columns * (columns - 1) / 2
+    return 0.5 * (columns * math.log(1 + count) + pairs * math.log(1 + count / columns))
+
+
+@inlined
+def _correlation(covariance: Floats, i: int, j: int, space: Space) -> float:
+    first, second = max(covariance[i, i], space.floor[i]), max(covariance[j, j], space.floor[j])
+    return float(covariance[i, j] / (math.sqrt(first) * math.sqrt(second)))
+
+
+@inner
+def set_background(
+    space: Space,
+    mixture: Mixture,
+    counts: Floats,
+    weights: Floats,
+    scatter: Floats,
+    scratch: Scratch,
+) -> None:
+    """Set the typical variances and the background's correlations from all modes' scatter."""
+    densities, columns, slot = mixture.densities, len(space.floor), 2 * len(counts)
+    pooled, correlation, floors = scratch.squares[1], scratch.squares[0], scratch.vectors[0]
+    total, log_volume = 1e-9, 0.0
+    for mode in range(len(counts)):
+        total += counts[mode]
+    for i in range(columns):
+        log_variance = 0.0
+        for j in range(i):
+            pooled[i, j] = 0.0
+        for mode in range(len(counts)):
+            variance = max(scatter[mode, i, i] / max(weights[mode], 1e-9), space.floor[i])
+            log_variance += counts[mode] / total * math.log(variance)
+            for j in range(i):
+                spreads = math.sqrt(scatter[mode, i, i]) * math.sqrt(scatter[mode, j, j])
+                if (
+                    variance > space.floor[i]
+                    and scatter[mode, j, j] > space.floor[j] * weights[mode]
+                ):
+                    pooled[i, j] += counts[mode] / (total + columns) * scatter[mode, i, j] / spreads
+        mixture.typical[i] = math.exp(log_variance)
+        for j in range(i):
+            correlation[i, j] = pooled[i, j]
+        correlation[i, i], floors[i] = 1.0, COLLINEAR_FLOOR
+        log_volume += math.log(densities.scale[slot, i])
+    mixture.log_sharpness[0] = -cholesky(correlation, columns, floors)
+    log_volume -= mixture.log_sharpness[0]
+    invert_factored(correlation, columns, densities.precision[slot])
+    densities.dof[slot] = BACKGROUND_DOF
+    densities.log_peak[slot] = log_constant(BACKGROUND_DOF, columns) - log_volume
+
+
+@inlined
+def tail_area(drop: float, dof: float, columns: int) -> float:
+    """The chance of a log density at least `drop` below the peak."""
+    log_base = 2 * drop / (dof + columns)
+    if columns == 1 and dof > 2:
+        # Wallace's normalising transform: within a few per cent, at a tenth of the cost.
+        return 2 * special.normal_tail(math.sqrt((dof - 0.5) * log_base))
+    inside = math.exp(-log_base)
+    return special.incomplete_beta(dof / 2, columns / 2, inside, 1 - inside)

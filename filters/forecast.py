@@ -1,0 +1,243 @@
+"""Forecasts. The filter itself, run on missing values, says where the state will be."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sohmm.filters import checks, limits
+from sohmm.filters.arrays import Floats
+from sohmm.filters.dynamics.semi_markov import BIN_STARTS
+from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, Densities, empty_densities
+from sohmm.filters.engine import Engine
+from sohmm.filters.errors import InputError, NotEnoughDataError
+from sohmm.filters.inputs import symbol_probabilities
+from sohmm.filters.learning.learner import WARM_UP
+from sohmm.filters.model import copied
+from sohmm.filters.particles import run
+from sohmm.filters.particles.layout import RESULT, Live, Records
+from sohmm.filters.particles.owned import set_densities
+from sohmm.filters.particles.step import CANDIDATE_LEAVING
+from sohmm.filters.paths import NORMAL_GRID, PATHS, simulate_paths
+from sohmm.filters.quantiles import mixture_quantiles
+from sohmm.filters.results import Forecast, ForecastStep
+from sohmm.filters.stream import particles_of
+
+# The background's tails are made to absorb any spike, not to predict one.
+BACKGROUND_DOF = 3.0
+# In textbook mode, terms times quantiles times steps are thinned to about this many.
+MOST_TERMS = 200_000
+
+
+class Mix(NamedTuple):
+    """The predictive mixtures of some steps, which share their J terms."""
+
+    weights: Floats  # (steps, J)
+    location: Floats  # (J, d)
+    scale: Floats  # (J, d)
+    dof: Floats  # (J,)
+    ordinary: Floats  # (J,) 0 for the background, which the mean leaves out
+
+
+def forecast(
+    engine: Engine, horizon: int, quantiles: Sequence[float], step: float | None
+) -> Forecast:
+    horizon = checks.whole_number("horizon", horizon, 1, limits.MAX_HORIZON)
+    if len(quantiles) > limits.MAX_QUANTILES:
+        raise InputError(f"quantiles must list at most {limits.MAX_QUANTILES} levels")
+    levels = [checks.number("each quantile", level, 1e-6, 1 - 1e-6) for level in quantiles]
+    live, clock = engine.live, engine.clock
+    if step is not None and not clock["continuous"]:
+        raise InputError("step applies only to continuous dynamics")
+    if engine.status["warming"] or not engine.registry.labels:
+        needed = 1 if engine.settings.textbook else WARM_UP
+        raise NotEnoughDataError(
+            f"not enough data: a forecast needs {needed} values that are not missing"
+        )
+    gap = 1.0
+    if clock["continuous"]:
+        gap = checks.number(
+            "step", engine.status["tick"] if step is None else step, 1e-9, limits.MAX_SECONDS
+        )
+    spacing = gap if clock["continuous"] else engine.settings.interval or math.nan
+    times = clock["time"] + spacing * np.arange(1, horizon + 1)
+
+    if engine.settings.textbook:
+        chances, mixes = _textbook_outlook(
+            live, horizon, MOST_TERMS // (horizon * (len(levels) + 1))
+        )
+    else:
+        chances, mixes = _outlook(live, times, gap)
+    labels = live.labels.tolist()
+    named = chances[:, :-1][:, live.labels > 0]
+    new, labels = np.clip(1 - named.sum(axis=1), 0, 1), [label for label in labels if label]
+    switched = np.clip(1 - _staying(live, horizon, gap), 0, 1)
+    steps = [
+        ForecastStep(h + 1, None, None, dict(zip(labels, row, strict=True)), unseen, switch)
+        for h, (row, unseen, switch) in enumerate(
+            zip(named.tolist(), new.tolist(), switched.tolist(), strict=True)
+        )
+    ]
+    _add_values(engine, steps, mixes, levels)
+    for ahead, time in zip(steps, times.tolist(), strict=True):
+        ahead.time = None if math.isnan(time) else time
+    return Forecast(engine.t, steps)
+
+
+def _detached(live: Live) -> Live:
+    """A filter that can run ahead without touching the stream."""
+    status = live.status.copy()
+    status["learning"] = 0
+    return live._replace(
+        status=status,
+        cloud=copied(live.cloud),
+        probabilities=live.probabilities.copy(),
+        window=live.window._replace(clock=live.window.clock.copy()),
+    )
+
+
+def _run_ahead(live: Live, times: Floats) -> Floats:
+    """Return the (steps, states + 1) chances of each state, and of a candidate."""
+    blanks = np.full((len(times), len(live.constant)), math.nan)
+    chances = np.empty((len(times), len(live.probabilities)))
+    run.run(live, blanks, times, 0, False, np.empty(len(times), RESULT), chances)
+    return chances
+
+
+def _owned_densities(live: Live, index: np.ndarray, own: np.ndarray | int) -> Densities:
+    cloud, side = live.cloud, live.status["side"][0]
+    densities = empty_densities(live.space.family, len(index), len(live.constant), 0)
+    statistics = (array[side, index, own] for array in (cloud.count, cloud.mean, cloud.squares))
+    set_densities(live, *statistics, densities)
+    return densities
+
+
+def _outlook(live: Live, times: Floats, gap: float) -> tuple[Floats, list[Mix]]:
+    mixture, particles, status = live.mixture, particles_of(live), live.status[0]
+    chances = _run_ahead(_detached(live), times)
+    # The filter starts no candidate without a value, so the chance of an unseen state is added.
+    elapsed = min(1.0, gap / status["tick"])
+    lasting = (1 - CANDIDATE_LEAVING * elapsed) ** np.arange(len(times))
+    unseen = np.cumsum(status["birth"] * elapsed * lasting)
+    chances *= 1 - unseen[:, None]
+
+    index = np.flatnonzero(particles["owned"])
+    own, shared = _owned_densities(live, index, 0), mixture.densities
+    slots, owners = len(mixture.weight), np.concatenate([mixture.owner, mixture.owner])
+    weights = np.empty((len(times), slots + len(index)))
+    weights[:, : slots - 1] = chances[:, owners] * mixture.weight[:-1]
+    weights[:, slots:] = (
+        chances[:, -1:] * particles["weight"][index] / (particles["weight"][index].sum() + 1e-300)
+    )
+    weights[:, slots - 1] = unseen + mixture.weight[-1] * chances[:, :-1].sum(axis=1)
+    dof, ordinary = np.concatenate([shared.dof, own.dof]), np.ones(weights.shape[1])
+    dof[slots - 1], ordinary[slots - 1] = BACKGROUND_DOF, 0.0
+    location, scale = (
+        np.concatenate([shared.location, own.location]),
+        np.concatenate([shared.scale, own.scale]),
+    )
+    return chances, [Mix(weights, location, scale, dof, ordinary)]
+
+
+def _textbook_outlook(live: Live, horizon: int, most_terms: int) -> tuple[Floats, list[Mix]]:
+    ahead, chances, mixes = _detached(live), [], []
+    for _ in range(horizon):
+        chances.append(_run_ahead(ahead, np.full(1, math.nan)))
+        particles = particles_of(ahead)
+        index, weights = np.arange(len(particles)), particles["weight"].copy()
+        if len(index) > max(most_terms, 16):
+            index = _spread_evenly(weights, max(most_terms, 16))
+            weights = np.full(len(index), 1 / len(index))
+        own = _owned_densities(ahead, index, particles["state"][index])
+        mixes.append(Mix(weights[None], own.location, own.scale, own.dof, np.ones(len(index))))
+    return np.concatenate(chances), mixes
+
+
+def _spread_evenly(weights: Floats, count: int) -> np.ndarray:
+    """Indices in proportion to the weights."""
+    totals = np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
+
+
+def _staying(live: Live, horizon: int, gap: float) -> Floats:
+    """The chance of not having left the current state by each step."""
+    particles, steps, rules = particles_of(live), np.arange(horizon), live.rules[0]
+    states = particles["state"]
+    if rules["textbook"]:
+        rows = live.cloud.moves[live.status["side"][0], np.arange(len(states)), states]
+        rows = np.where(np.arange(rows.shape[1]) < particles["owned"][:, None], rows, 0.0)
+        prior = rules["concentration"] + rules["stickiness"]
+        own = rows[np.arange(len(states)), states] + prior
+        total = rows.sum(axis=1) + prior + (rules["max_states"] - 1) * rules["concentration"]
+        stays = (own[:, None] + steps) / (total[:, None] + steps)
+        return np.asarray(particles["weight"] @ np.cumprod(stays, axis=1))
+    elapsed, leaving = min(1.0, gap / live.status["tick"][0]), live.rates.diagonal()
+    once = np.exp(leaving * gap) if live.window.clock["continuous"][0] else 1 + leaving
+    stays = np.append(once, 1 - CANDIDATE_LEAVING * elapsed)[states, None].repeat(horizon, axis=1)
+    if live.hazards.shape[1] and len(live.rates) > 1:
+        shared = particles["owned"] == 0
+        bins = np.searchsorted(BIN_STARTS, particles["age"][shared, None] + steps, "right") - 1
+        stays[shared] = 1 - live.hazards[states[shared, None], bins]
+    stays *= 1 - live.status["birth"][0] * elapsed
+    return np.asarray(particles["weight"] @ np.cumprod(stays, axis=1))
+
+
+def _add_values(
+    engine: Engine, steps: list[ForecastStep], mixes: list[Mix], levels: list[float]
+) -> None:
+    live, window = engine.live, engine.live.window
+    if live.space.family == CATEGORICAL:
+        for ahead, row in zip(steps, mixes[0].weights @ mixes[0].location, strict=True):
+            ahead.probabilities = symbol_probabilities(row, engine.form)
+        return
+    columns, modes = len(window.unit), len(live.mixture.owner)
+    figures = np.empty((len(steps), 1 + len(levels), columns))  # the mean, then the quantiles
+    follows = live.mixture.weight[modes:-1].any()
+    for column in range(columns):
+        if follows:
+            figures[:, :, column] = _simulated(live, mixes[0], column, np.array(levels))
+        else:
+            parts = [_exact(live.space.family, mix, column, np.array(levels)) for mix in mixes]
+            figures[:, :, column] = np.concatenate(parts)
+    if len(window.season) > 1:
+        phases = (engine.clock["slot"] + 1 + np.arange(len(steps))) % len(window.season)
+        figures += window.season[phases, None]
+    low, high = engine.learner.gauge.bounds()
+    with np.errstate(over="ignore"):
+        figures = np.minimum(np.maximum(figures * window.unit, low), high)
+    for ahead, (mean, *values) in zip(
+        steps, (figures if columns > 1 else figures[:, :, 0]).tolist(), strict=True
+    ):
+        ahead.mean, ahead.quantiles = mean, dict(zip(levels, values, strict=True))
+
+
+def _terms(mix: Mix, column: int) -> Floats:
+    return np.array([mix.location[:, column], mix.scale[:, column], mix.dof])
+
+
+def _exact(family: int, mix: Mix, column: int, levels: Floats) -> Floats:
+    quantiles, ordinary = np.empty((len(mix.weights), len(levels))), mix.weights * mix.ordinary
+    mixture_quantiles(family == COUNTS, mix.weights, _terms(mix, column), levels, quantiles)
+    origin = mix.location[0, column]
+    mean = origin + ordinary @ (mix.location[:, column] - origin) / ordinary.sum(axis=1)
+    return np.column_stack([mean, quantiles])
+
+
+def _simulated(live: Live, mix: Mix, column: int, levels: Floats) -> Floats:
+    particles, window = particles_of(live), live.window
+    starts: Records = particles.copy()
+    owners = starts["owned"] > 0
+    starts["state"][owners] = len(live.mixture.weight) + np.arange(owners.sum())
+    starts = starts.take(_spread_evenly(particles["weight"], PATHS))
+    lags, size = window.spans[-1], window.clock["size"][0]
+    values = np.empty((lags + len(mix.weights), PATHS))
+    values[:lags] = window.adjusted[np.maximum(np.arange(size - lags, size), 0), column, None]
+    key = int(live.rules["seed"][0] ^ (window.clock["t"][0] << 20))
+    simulate_paths(live, starts, _terms(mix, column), column, NORMAL_GRID.copy(), key, values)
+    future = values[lags:]
+    future.sort(axis=1)
+    position = np.clip(levels * PATHS - 0.5, 0, PATHS - 1.001)
+    below, between = position.astype(np.int64), position % 1
+    quantiles = future[:, below] + between * (future[:, below + 1] - future[:, below])
+    return np.column_stack([future.mean(axis=1), quantiles])

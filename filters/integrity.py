@@ -1,0 +1,126 @@
+"""What must hold of a snapshot before any kernel may touch it. Each failure is a ValueError."""
+
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from sohmm.filters import checks, limits, stream
+from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, FAMILIES
+from sohmm.filters.engine import Engine
+from sohmm.filters.inputs import Form
+from sohmm.filters.learning.learner import Schedule
+from sohmm.filters.learning.search import MOST_MODES
+from sohmm.filters.registry import Registry
+from sohmm.filters.settings import Settings, column_names
+from sohmm.filters.window import LARGEST
+
+_HUGE = 2**60
+_MAY_BE_NAN = {"values", "clock.time", "clock.origin", "status.leader_time"}
+_MAY_BE_INFINITE = {"marks.gap", "clock.pending", "allowance"}
+_POSITIVE = ("unit", "floor", ".scale", ".dof", ".temper", ".tick")
+_NOT_NEGATIVE = (
+    ".weight", ".count", ".moves", ".resets", ".outliers", ".gap", ".pending", ".squares", ".birth",
+    ".tail", ".typical", ".age", ".observed", "hazards", "stays", "probabilities",
+)  # fmt: skip
+
+
+def _require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"{what} is out of range")
+
+
+def check_header(
+    header: dict[str, Any], settings: Settings, form: Form, registry: Registry, schedule: Schedule
+) -> None:
+    """Check all that decides the size of an array, before any is made."""
+    if form.family is not None:
+        checks.one_of("family", form.family, FAMILIES)
+    columns = checks.whole_number("dimension", form.dimension or 1, 1, limits.MAX_COLUMNS)
+    settings.check_form(form.family, columns)
+    _require(
+        form.columns is None or len(column_names("columns", form.columns)) == columns, "columns"
+    )
+    _require(isinstance(form.symbols, list) and len(form.symbols) < limits.MAX_SYMBOLS, "symbols")
+    for symbol in form.symbols:
+        checks.text("a symbol", symbol)
+    checks.whole_number("symbols", header["symbols"], 0, limits.MAX_SYMBOLS)
+    checks.whole_number("period", header["period"], 1, limits.MAX_PERIOD)
+    checks.whole_number("rows", header["rows"], schedule.lead, _HUGE)
+    checks.whole_number("tallied", header["tallied"], -1, _HUGE)
+
+    spans, owner = header["spans"], header["owner"]
+    for span in spans:
+        checks.whole_number("a span", span, 0, stream.SPANS[-1])
+    _require(spans[0] == 0 and spans == sorted(set(spans)), "spans")
+    _require(len(spans) * columns <= limits.MAX_LAGGED_SIZE, "spans")
+    _require(len(spans) == 1 or (form.family or "real") == "real", "spans")
+    states = len(set(owner))
+    _require(owner == sorted(owner) and set(owner) == set(range(states)), "owner")
+    _require(len(owner) <= MOST_MODES * states, "owner")
+    _require(
+        states == 0 if settings.textbook else 0 < states <= settings.max_states + stream.ARCHIVE,
+        "owner",
+    )
+
+    labels = registry.labels
+    _require(isinstance(labels, list) and len(set(labels)) == len(labels), "labels")
+    _require(set(labels) <= set(registry.entries), "labels")
+    _require(
+        len(labels) <= settings.max_states if settings.textbook else max(len(labels), 1) == states,
+        "labels",
+    )
+    _require(not labels or registry.active, "labels")
+    counters = [registry.issued, registry.events_issued, registry.revision, *astuple(schedule)]
+    for change in registry.changes:
+        counters += [change.t + 1, change.count]
+    for label, entry in registry.entries.items():
+        checks.whole_number("a label", label, 1, min(registry.issued, 2**31))
+        checks.text("a name", entry.name or "")
+        counters += [
+            entry.first_seen or 0,
+            entry.last_seen or 0,
+            entry.seen,
+            entry.merged_into or 0,
+        ]
+    for counter in counters:
+        checks.whole_number("a counter", counter, 0, _HUGE)
+
+
+def check_arrays(engine: Engine, arrays: dict[str, np.ndarray], header: dict[str, Any]) -> None:
+    for name, array in arrays.items():
+        if array.dtype.kind == "f":
+            _require(name in _MAY_BE_NAN or not np.isnan(array).any(), name)
+            _require(name in _MAY_BE_INFINITE or not np.isinf(array).any(), name)
+        elif array.dtype.kind == "i":
+            _require(((array > -_HUGE) & (array < _HUGE)).all(), name)
+        if name.endswith(_POSITIVE):
+            _require((array > 0).all(), name)
+        elif name.endswith(_NOT_NEGATIVE):
+            _require((array > -1e-6).all(), name)
+    live, status, clock, settings = engine.live, engine.status, engine.clock, engine.settings
+    _require(clock["size"] == header["rows"] < len(live.window.marks), "clock.size")
+    _require(clock["continuous"] == (settings.dynamics == "continuous"), "clock.continuous")
+    _require(clock["interval"] == (settings.interval or 0), "clock.interval")
+    _require(
+        not (np.abs([clock["time"], clock["origin"]]) > 1e4 * limits.MAX_SECONDS).any(), "clock"
+    )
+    _require(0 < status["size"] == header["particles"] and status["reason"] == 0, "status")
+    _require((live.mixture.owner == header["owner"]).all(), "mixture.owner")
+    _require(bool(engine.registry.labels) or engine.t == -1, "labels")
+    _require(set(arrays["marks.label"].tolist()) <= {0, *engine.registry.entries}, "marks.label")
+    _require((np.abs(arrays["adjusted"]) <= 4 * LARGEST).all(), "adjusted")
+    if live.space.family in (CATEGORICAL, COUNTS):
+        most = limits.MAX_SYMBOLS - 1 if live.space.family == CATEGORICAL else limits.MAX_COUNT
+        for name in ("values", "adjusted"):
+            _require(not ((arrays[name] < 0) | (arrays[name] > most)).any(), name)
+        _require((live.window.unit == 1).all() and not live.window.season.any(), "unit")
+
+    particles, shared = stream.particles_of(live), len(live.rates)
+    state, owned = particles["state"], particles["owned"]
+    _require(abs(particles["weight"].sum() - 1) < 1e-6, "the particles' weight")
+    _require(
+        ((owned >= 0) & (owned <= live.cloud.count.shape[2]) & (state >= 0)).all(), "a particle"
+    )
+    _require((state < np.maximum(shared + owned, 1)).all(), "a particle's state")
+    _require(settings.textbook or ((state == shared) == (owned == 1)).all(), "a particle's state")

@@ -1,0 +1,1 @@
+"""Online EM and the search for structure: what happens between blocks of observations."""

@@ -1,0 +1,84 @@
+"""What the values themselves show: their size, their resolution and their bounds."""
+
+import math
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats
+from sohmm.filters.compiled import kernel
+from sohmm.filters.window import LARGEST, Window
+
+# The variance of a column that has never varied, in units of its own size.
+LEAST_VARIANCE = 1e-28
+# The smallest change so far is believed to be the resolution once there are many more than this.
+FEW_CHANGES = 10.0
+# An extreme that this many values have equalled, such as 0 or 100 per cent, is taken as a bound.
+BOUND_TIES = 10
+
+
+class Gauge(NamedTuple):
+    """A figure a column."""
+
+    smallest_change: Floats
+    changes: Floats
+    low: Floats
+    high: Floats
+    at_low: Floats
+    at_high: Floats
+
+    def floor(self) -> Floats:
+        """The least variance: that at which a density matches certainty of one rounded value."""
+        belief = (self.changes / (self.changes + FEW_CHANGES)) ** 2
+        resolution = np.where(self.changes > 0, self.smallest_change, 0.0) * belief
+        return np.maximum(resolution**2 / (2 * math.pi), LEAST_VARIANCE)
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """What forecasts stay within."""
+        varied, largest = self.changes > 0, sys.float_info.max
+        low = np.where(varied & (self.at_low >= BOUND_TIES), self.low, -largest)
+        return low, np.where(varied & (self.at_high >= BOUND_TIES), self.high, largest)
+
+
+def empty_gauge(columns: int) -> Gauge:
+    gauge = Gauge(*np.zeros((6, columns)))
+    gauge.smallest_change[:], gauge.low[:], gauge.high[:] = (
+        LARGEST,
+        sys.float_info.max,
+        -sys.float_info.max,
+    )
+    return gauge
+
+
+@kernel
+def measure(gauge: Gauge, window: Window, after: int) -> None:
+    """Take in the rows whose index is above `after`."""
+    for j in range(len(window.unit)):
+        previous = math.nan
+        for row in range(window.clock[0]["size"]):
+            value = window.values[row, j]
+            if math.isnan(value):
+                continue
+            change, previous = abs(value - previous), value
+            if window.marks[row]["t"] <= after:
+                continue
+            if change > 1e-13 * abs(value):  # Anything less is the rounding of floats.
+                gauge.changes[j] += 1
+                gauge.smallest_change[j] = min(gauge.smallest_change[j], change / window.unit[j])
+            if value < gauge.low[j]:
+                gauge.low[j], gauge.at_low[j] = value, 0
+            if value > gauge.high[j]:
+                gauge.high[j], gauge.at_high[j] = value, 0
+            gauge.at_low[j] += value == gauge.low[j]
+            gauge.at_high[j] += value == gauge.high[j]
+
+
+def choose_unit(values: Floats) -> float:
+    """The power of two nearest below the middle size of the values that are not zero."""
+    sizes = np.sort(np.abs(values[np.abs(values) > 0]))
+    return (
+        math.ldexp(1.0, max(math.frexp(sizes[(len(sizes) - 1) // 2])[1] - 1, -1000))
+        if len(sizes)
+        else 1.0
+    )

@@ -1,0 +1,1 @@
+"""The particle filter: what happens at every observation."""

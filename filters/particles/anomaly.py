@@ -1,0 +1,67 @@
+"""The anomaly score: -log10 of the predictive chance of a value at least this surprising.
+
+A value's plausibility is its largest weighted density among the terms of the predictive mixture,
+so each term's share of less plausible values is a tail area of its own. The background is left
+out: it exists to absorb anomalies, not to excuse them.
+"""
+
+import math
+
+from sohmm.filters import special
+from sohmm.filters.compiled import inlined
+from sohmm.filters.emissions import family
+from sohmm.filters.emissions.layout import CATEGORICAL
+from sohmm.filters.particles.layout import Live
+
+HIGHEST_SCORE = 100.0
+# Terms lighter than this are hunches, such as a candidate one value old, and excuse nothing.
+LIGHTEST_TERM = 1e-3
+
+
+@inlined
+def anomaly_score(live: Live, size: int) -> float:
+    if live.space.family == CATEGORICAL:
+        return _categorical_score(live)
+    terms, slots, columns = live.work.terms, len(live.mixture.weight), len(live.space.floor)
+    lightest = 0.0 if live.rules[0]["textbook"] else LIGHTEST_TERM
+    plausibility = -math.inf
+    for index in range(size):
+        term = terms[index]
+        if term["weight"] > (lightest if index >= slots else 0.0):
+            term["density"] = special.log(term["weight"])  # No longer needed as a density.
+            plausibility = max(plausibility, term["density"] + term["log_density"])
+        else:
+            term["weight"] = 0.0
+    for j in range(columns if live.work.row.partial[0] else 0):
+        columns -= live.work.row.missing[0, j]
+    chance = total = 0.0
+    for index in range(size):
+        term = terms[index]
+        if term["weight"] > 0:
+            drop, area = term["density"] + term["log_peak"] - plausibility, 1.0
+            if drop > 0:
+                area = family.tail_area(live.space.family, drop, term["dof"], columns)
+            chance += term["weight"] * area
+            total += term["weight"]
+    return _score(chance / total)
+
+
+@inlined
+def _categorical_score(live: Live) -> float:
+    terms, probabilities = live.work.terms, live.mixture.densities.location
+    mixed, codes = live.work.scratch.vectors[0], min(live.space.symbols + 1, probabilities.shape[1])
+    for code in range(codes):
+        mixed[code] = 0.0
+        for slot in range(len(live.mixture.owner)):
+            mixed[code] += terms[slot]["weight"] * probabilities[slot, code]
+    own = mixed[min(int(live.work.row.values[0, 0]), codes - 1)]
+    chance = total = 1e-300
+    for code in range(codes):
+        chance += mixed[code] if mixed[code] <= own else 0.0
+        total += mixed[code]
+    return _score(chance / total)
+
+
+@inlined
+def _score(chance: float) -> float:
+    return min(max(-special.log(chance + 1e-300) / math.log(10), 0.0), HIGHEST_SCORE)

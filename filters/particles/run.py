@@ -1,0 +1,187 @@
+"""The loop over observations. It stops whenever the data call for a review by EM."""
+
+import math
+
+from sohmm.filters.arrays import Floats
+from sohmm.filters.compiled import inlined, kernel
+from sohmm.filters.dynamics.chain import RESTART
+from sohmm.filters.emissions.layout import CATEGORICAL, REAL
+from sohmm.filters.limits import ANOMALY_SCORE
+from sohmm.filters.particles.layout import Live, Records
+from sohmm.filters.particles.step import step
+from sohmm.filters.window import append, fill_rows, tick
+
+# Why a run stopped, least urgent first.
+FINISHED, DUE, NOVELTY, UNEASE, CANDIDATE = range(5)
+
+# A burst of three outliers is not a regime; a fourth like them is the first that can be.
+LEAST_SUPPORT = 4
+# The chance at which a candidate is put to EM, and at which a change is announced.
+CONFIDENT = 0.9
+SURE = 0.99
+# Unease grows by each anomaly score above ORDINARY, which averages 0.43 on data from the model.
+# No score counts for more than SHOCK, so that it takes a run of surprises to reach UNEASY.
+ORDINARY, SHOCK, UNEASY = 0.9, 3.0, 8.0
+# Skipped slots pass one by one, as missing values do, up to this many; the rest pass at once.
+SINGLE_SKIPS = 64
+
+
+@kernel
+def run(
+    live: Live,
+    values: Floats,
+    times: Floats,
+    start: int,
+    restart: bool,
+    results: Records,
+    trace: Floats,
+) -> int:
+    """Take observations from `start`; return the index at which `status.reason` stopped it.
+
+    That observation is filtered but not published. Called again with it as `start`, after the
+    review, the run publishes it and goes on. `restart` applies to the first observation.
+    `trace`, unless it is empty, receives `probabilities` after each one.
+    """
+    status = live.status[0]
+    for i in range(start, len(values)):
+        if status["reason"] == FINISHED:
+            _take(live, values[i], times[i], restart and i == 0, results, i)
+            if status["reason"] != FINISHED:
+                return i
+        status["reason"] = FINISHED
+        _publish(live, results, i)
+        for state in range(trace.shape[1]):
+            trace[i, state] = live.probabilities[state]
+    return len(values)
+
+
+@inlined
+def _take(live: Live, value: Floats, time: float, restart: bool, results: Records, i: int) -> None:
+    status, window, result = live.status[0], live.window, results[i]
+    clock = window.clock[0]
+    gap = tick(window, time, restart)
+    observed = append(window, value)
+    log_predictive = score = math.nan
+    if observed:
+        fill_rows(window, clock["size"] - 1, live.work.row, _follows_past(live))
+    skipped = 0 if clock["continuous"] or gap == RESTART else int(gap) - 1
+    while skipped >= 0 and not status["warming"]:
+        if skipped == 0:
+            last_gap = gap if clock["continuous"] or gap == RESTART else 1.0
+        else:
+            last_gap = float(max(skipped - SINGLE_SKIPS, 1))
+        log_predictive, score = step(
+            live, last_gap, observed and not skipped, clock["slot"] - skipped
+        )
+        skipped -= int(last_gap) if skipped else 1
+    for j in range(len(value) if observed else 0):
+        if window.unit[j] != 1 and not math.isnan(value[j]):
+            log_predictive -= math.log(window.unit[j])
+    result["log_predictive"], result["anomaly_score"] = log_predictive, score
+    if not math.isnan(score):
+        status["log_evidence"] += log_predictive
+        status["scored"] += 1
+        status["above_1"] += score > 1
+        status["above_2"] += score > 2
+        status["above_3"] += score > 3
+        status["unease"] = max(status["unease"] + min(score, SHOCK) - ORDINARY, 0.0)
+    _set_probabilities(live)
+    if observed:
+        status["observed"] += 1
+    if live.rules[0]["textbook"] or observed:
+        status["reason"] = _reason(live, value)
+
+
+@inlined
+def _follows_past(live: Live) -> bool:
+    modes, follows = len(live.mixture.owner), False
+    for slot in range(modes, 2 * modes):
+        follows |= live.mixture.weight[slot] > 0
+    return follows
+
+
+@inlined
+def _set_probabilities(live: Live) -> None:
+    status, probabilities = live.status[0], live.probabilities
+    for state in range(len(probabilities)):
+        probabilities[state] = 0.0
+    for i in range(status["size"]):
+        particle = live.cloud.particles[status["side"], i]
+        probabilities[min(particle["state"], len(live.labels))] += particle["weight"]
+
+
+@inlined
+def _reason(live: Live, value: Floats) -> int:
+    status, cloud = live.status[0], live.cloud
+    is_full = live.window.clock[0]["size"] >= len(live.window.marks) - 1
+    reason = DUE if is_full else FINISHED
+    if status["observed"] >= status["due"] and (status["learning"] or status["warming"]):
+        reason = DUE
+    if not status["learning"] or status["warming"]:
+        return reason
+    support = 0.0  # for a state that has no label
+    if live.rules[0]["textbook"]:
+        for i in range(status["size"]):
+            particle = cloud.particles[status["side"], i]
+            support += particle["weight"] if particle["owned"] > status["count"] else 0.0
+        return CANDIDATE if support > 0.5 else reason
+
+    for state in range(len(live.labels)):
+        live.allowance[state] -= live.probabilities[state]
+        if live.allowance[state] < 0:
+            reason = DUE
+    if _is_novel(live, value):
+        return NOVELTY
+    if status["observed"] < status["calm_until"]:
+        return reason
+    for i in range(status["size"]):
+        particle = cloud.particles[status["side"], i]
+        if particle["owned"] and cloud.count[status["side"], i, 0] >= status["support"]:
+            support += particle["weight"]
+    if support > CONFIDENT:
+        return CANDIDATE
+    return UNEASE if status["unease"] > UNEASY else reason
+
+
+@inlined
+def _is_novel(live: Live, value: Floats) -> bool:
+    """Whether this is a new symbol, or the first change in a column, which reveals its scale."""
+    if live.space.family == CATEGORICAL:
+        return bool(value[0] >= live.space.symbols)
+    novel, previous = False, max(live.window.clock[0]["size"] - 2, 0)
+    for j in range(len(value) if live.space.family == REAL else 0):
+        if live.constant[j] and not math.isnan(value[j]):
+            before = live.window.values[previous, j]
+            if math.isnan(before):
+                before = live.window.adjusted[previous, j] * live.window.unit[j]
+            novel |= abs(value[j] - before) > 1e-13 * abs(value[j])
+    return novel
+
+
+@inlined
+def _publish(live: Live, results: Records, i: int) -> None:
+    """Write the live label, and announce a change once it has held and is all but certain."""
+    status, clock, result = live.status[0], live.window.clock[0], results[i]
+    label, best, unconfirmed = 0, 0.0, live.probabilities[len(live.labels)]
+    for state in range(len(live.labels)):
+        if not live.labels[state]:
+            unconfirmed += live.probabilities[state]
+        elif live.probabilities[state] > best:
+            label, best = live.labels[state], live.probabilities[state]
+    if unconfirmed > best:
+        label, best = 0, unconfirmed
+    result["state"], result["probability"] = label, min(best, 1.0)
+    result["state_count"], result["new_state_probability"] = status["count"], min(unconfirmed, 1.0)
+    if clock["size"] and live.window.marks[clock["size"] - 1]["t"] == clock["t"]:
+        live.window.marks[clock["size"] - 1]["label"] = label
+
+    if label != status["leader"]:
+        status["leader"], status["leader_onset"], status["leader_run"] = label, clock["t"], 0
+        status["leader_time"] = clock["time"]
+    status["leader_run"] += not math.isnan(result["anomaly_score"])
+    result["left"], result["onset"] = 0, status["leader_onset"]
+    lasting = status["leader_run"] >= status["hold"] * (1 if best > SURE else 3)
+    if label and label != status["announced"] and best > CONFIDENT and lasting:
+        result["left"], status["announced"] = status["announced"], label
+    if result["left"] or result["anomaly_score"] >= ANOMALY_SCORE:
+        status["eventful"] = 1

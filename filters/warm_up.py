@@ -1,0 +1,18 @@
+"""Compile every kernel, or load it from the cache, before the first real value needs it."""
+
+import numpy as np
+
+from sohmm.filters.compiled import mark_cached
+from sohmm.filters.online import OnlineHMM
+
+
+def warm_up() -> None:
+    """Kernels take the same types whatever the settings, so two small streams reach them all."""
+    noise = np.random.default_rng(0).normal(size=48)
+    levels = noise + np.repeat([0.0, 20.0], 24)
+    for hmm in OnlineHMM(dynamics="semi_markov", ar_order=0), OnlineHMM(ar_order=1):
+        hmm.update_many(levels)
+        hmm.forecast(2)
+        hmm.hindsight(levels)
+        hmm.states()
+    mark_cached()

@@ -1,0 +1,162 @@
+"""The recent observations that EM may revisit, and the clock that places them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.compiled import inlined, kernel
+from sohmm.filters.dynamics.chain import RESTART
+from sohmm.filters.emissions.layout import Rows
+
+# In units of the stream's own size. Squares of ratios of such numbers stay finite.
+LARGEST = 1e60
+
+MARK = np.dtype([("t", "i8"), ("slot", "i8"), ("gap", "f8"), ("label", "i8")])
+CLOCK = np.dtype(
+    [
+        ("t", "i8"),  # index of the latest observation
+        ("slot", "i8"),  # its place in the season: t, unless `interval` says otherwise
+        ("time", "f8"),  # the latest time given
+        ("origin", "f8"),  # the time of slot 0
+        ("pending", "f8"),  # gap since the latest row, as missing values take none
+        ("size", "i8"),  # rows in the window
+        ("interval", "f8"),
+        ("continuous", "i8"),
+    ]
+)
+
+
+class Window(NamedTuple):
+    clock: NDArray[np.void]  # (1,)
+    marks: NDArray[np.void]  # (capacity,)
+    values: Floats  # (capacity, d) as given, NaN where missing
+    adjusted: Floats  # (capacity, d) scaled, less the season, and with gaps filled
+    unit: Floats  # (d,) a power of two, so that scaling is exact
+    season: Floats  # (period, d)
+    spans: Ints  # (P + 1,) feature p is the mean of lags spans[p] + 1 to spans[p + 1]
+
+
+@inlined
+def tick(window: Window, time: float, restart: bool) -> float:
+    """Move the clock to the next observation and return the gap, in steps or seconds."""
+    clock, gap = window.clock[0], 1.0
+    slot = clock["slot"] + 1
+    if clock["continuous"]:
+        gap = time - clock["time"]
+    elif clock["interval"] > 0 and not math.isnan(time):
+        if math.isnan(clock["origin"]):
+            clock["origin"] = time - slot * clock["interval"]
+        slot = math.floor((time - clock["origin"]) / clock["interval"] + 0.5)
+        gap = max(1.0, float(slot - clock["slot"]))
+    if restart or math.isnan(gap) or clock["t"] < 0:
+        gap = RESTART
+    if not math.isnan(time):
+        clock["time"] = time
+    clock["t"] += 1
+    clock["slot"] = slot
+    clock["pending"] += gap
+    return gap
+
+
+@inlined
+def append(window: Window, value: Floats) -> bool:
+    """Add a row for the observation that the clock is at, unless all of it is missing."""
+    clock, present = window.clock[0], False
+    row = clock["size"]
+    for j in range(len(value)):
+        window.values[row, j] = value[j]
+        present |= not math.isnan(value[j])
+    if present:
+        mark = window.marks[row]
+        mark["t"], mark["slot"], mark["gap"] = clock["t"], clock["slot"], clock["pending"]
+        mark["label"] = 0
+        clock["pending"] = 0.0
+        clock["size"] += 1
+        _adjust(window, row)
+    return present
+
+
+@inlined
+def _adjust(window: Window, row: int) -> None:
+    period = len(window.season)
+    phase = window.marks[row]["slot"] % period if period > 1 else 0
+    for j in range(len(window.unit)):
+        value = window.values[row, j]
+        if math.isnan(value):
+            window.adjusted[row, j] = window.adjusted[row - 1, j] if row else 0.0
+        else:
+            scaled = min(max(value / window.unit[j], -LARGEST), LARGEST)
+            window.adjusted[row, j] = scaled - window.season[phase, j]
+
+
+@inlined
+def fill_rows(window: Window, first: int, rows: Rows, with_lags: bool) -> None:
+    """Lay out the window's rows from `first` on. Lags before the window repeat its first row."""
+    columns, length, adjusted = len(window.unit), len(rows.partial), window.adjusted
+    for t in range(length):
+        rows.partial[t] = False
+        for j in range(columns):
+            rows.values[j, t] = adjusted[first + t, j]
+            rows.missing[t, j] = math.isnan(window.values[first + t, j])
+            rows.partial[t] |= rows.missing[t, j]
+    for feature in range(len(window.spans) - 1 if with_lags else 0):
+        nearest, furthest = window.spans[feature] + 1, window.spans[feature + 1]
+        for j in range(columns):
+            for t in range(length):
+                total = 0.0
+                for lag in range(nearest, furthest + 1):
+                    total += adjusted[max(first + t - lag, 0), j]
+                rows.values[(feature + 1) * columns + j, t] = total / (furthest - nearest + 1)
+
+
+@kernel
+def lay_out(window: Window, first: int, rows: Rows) -> None:
+    fill_rows(window, first, rows, True)
+
+
+@kernel
+def readjust(window: Window) -> None:
+    """Redo every row for a new unit or season. A column's leading gaps take its first value."""
+    size = window.clock[0]["size"]
+    for row in range(size):
+        _adjust(window, row)
+    for j in range(len(window.unit)):
+        first = 0
+        while first < size and math.isnan(window.values[first, j]):
+            first += 1
+        for row in range(first if first < size else 0):
+            window.adjusted[row, j] = window.adjusted[first, j]
+
+
+@kernel
+def load(window: Window, values: Floats, times: Floats, restarts: NDArray[np.bool_]) -> None:
+    """Append observations without filtering them."""
+    for i in range(len(values)):
+        tick(window, times[i], restarts[i])
+        append(window, values[i])
+
+
+def empty_window(capacity: int, columns: int, spans: Ints) -> Window:
+    clock = np.zeros(1, CLOCK)
+    clock[["t", "slot", "time", "origin"]] = (-1, -1, math.nan, math.nan)
+    values, adjusted = np.zeros((2, capacity, columns))
+    season = np.zeros((1, columns))
+    return Window(
+        clock, np.zeros(capacity, MARK), values, adjusted, np.ones(columns), season, spans
+    )
+
+
+def empty_rows(window: Window, length: int) -> Rows:
+    columns = len(window.unit)
+    values = np.zeros((len(window.spans) * columns, length))
+    return Rows(values, np.zeros((length, columns), bool), np.zeros(length, bool))
+
+
+def drop_oldest(window: Window, count: int) -> None:
+    size = window.clock["size"][0]
+    for array in (window.marks, window.values, window.adjusted):
+        array[: size - count] = array[count:size]
+    window.clock["size"] = size - count

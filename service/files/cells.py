@@ -34,7 +34,8 @@ _DATE = re.compile(
     r"|\d{4}[-/]\d\d?$|\d\d?/\d{4}$|\d{4}[- ]?q[1-4]$"
     rf"|(?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-/ ]?)?{MONTH}\.?[-/ ,]{{0,2}}\d{{1,4}}(?:st|nd|rd|th)?"
     r"(?:[-/, ]{1,2}\d{4}\b)?"
-    r")(?:$|(?:[t_:,]| at)? ?\d\d?[:.\d][\d:.,]* ?(?:[ap]m)? ?(?:[a-z]{1,5})? ?(?:[-+]?[\d:]+)?$)"
+    r")(?:$|(?:[t_:]| at|,(?= ?\d+:))? ?\d\d?[:.\d][\d:.,]*"
+    r" ?(?:[ap]m)? ?(?:[a-z]{1,5})? ?(?:[-+]?[\d:]+)?$)"
 )
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?")
 _UNIT_LABEL = re.compile(rf"[(\[].*[)\]]|-+|units?|{_UNIT}|\w{{1,3}}/\w{{1,3}}")
@@ -74,7 +75,7 @@ def column_kind(kinds: Iterable[Kind]) -> Kind:
 
 
 def is_unit(cell: str) -> bool:
-    return _UNIT_LABEL.fullmatch(folded(cell)) is not None
+    return _UNIT_LABEL.fullmatch(folded(cell)) is not None and folded(cell) != "n/a"
 
 
 def is_time_name(name: str) -> bool:

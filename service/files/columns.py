@@ -47,6 +47,7 @@ class Columns:
             values = [column for column in dict.fromkeys(wanted) if column not in left_out]
         else:
             values = self._values([c for c in range(len(self._names)) if c not in left_out])
+        values = self._in_stream_order(values)
         if not values:
             raise FileError(f"there is no column of values among {listed(self._sheet.names)}")
         if len(set(self._named(values))) < len(values):
@@ -91,6 +92,16 @@ class Columns:
         if len(names) < 2 or len(self._sheet.unnamed) == len(self._names):
             return []
         return [] if self._options.all_columns else [self._find(name) for name in names]
+
+    def _in_stream_order(self, values: list[int]) -> list[int]:
+        """Coordinates travel by position, so they must come in the order of the stream's names."""
+        names = self._options.stream_columns or ()
+        if len(names) < 2 or self._sheet.unnamed >= set(values):
+            return values
+        if len(values) != len(names) or set(values) != set(map(self._find, names)):
+            chosen = listed(self._named(values))
+            raise FileError(f"the stream's columns are {listed(names)}, not {chosen}")
+        return [self._find(name) for name in names]
 
     def _time(self, taken: list[int]) -> tuple[int | None, int | None]:
         free = [

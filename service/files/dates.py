@@ -20,12 +20,13 @@ _FIELD = re.compile(rf"(?P<weekday>{WEEKDAY})|(?P<month>{MONTH})|\d+", re.IGNORE
 _COMPACT = re.compile(r"\d{8}(?:([T ]?)\d{4}(\d\d)?(Z?))?")
 _MOST_SPELLINGS = 16  # in one block; bounds the work on a column of junk
 _LONGEST = 60
+_YEAR_1000 = -30_610_224_000 * 10**6  # "%Y" would also take "24", for the year 24
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
 def spelling(cell: str, order: DateOrder) -> str | None:
     """Return the strptime format of a cell. `order` matters only where the cell leaves it open."""
-    if len(cell) > _LONGEST or "%" in cell:
+    if not 0 < len(cell) <= _LONGEST or "%" in cell:
         return None
     if compact := _COMPACT.fullmatch(cell):
         joint, seconds, zone = compact.groups()
@@ -66,22 +67,27 @@ def _date_spelling(date: str, order: DateOrder) -> str | None:
 
 
 def to_microseconds(text: pl.Series, order: DateOrder) -> pl.Series:
-    """Return Unix microseconds, null where a cell is missing or no date. No zone means UTC."""
+    """Return Unix microseconds: null where missing, and perhaps on from a cell that is no date.
+
+    A time with no zone is in UTC.
+    """
     result = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
-    left = text.is_not_null()
-    for attempt in range(_MOST_SPELLINGS):
-        if attempt == 1:
-            left = left & ~is_missing(text)
-        if not left.any():
+    missing = None
+    first = int(text.str.contains("[0-9]").arg_max() or 0)
+    for _ in range(_MOST_SPELLINGS):
+        form = spelling(text[first] or "", order)
+        if form is None:
             break
-        first = int(left.arg_max() or 0)
-        form = spelling(text[first], order)
-        if form is not None:
-            parsed = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-            if "%Y" in form:  # which would also take "24" for the year 24
-                parsed = parsed.set((parsed.dt.year() < 1000).fill_null(False), None)
-            result = result.fill_null(parsed.dt.epoch("us"))
-        left = (left & result.is_null()).scatter(first, False)
+        parsed = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        micros = parsed.dt.epoch("us")
+        result = result.fill_null(micros.set((micros < _YEAR_1000).fill_null(False), None))
+        if result[first] is None or not result.has_nulls():
+            break
+        missing = is_missing(text) if missing is None else missing
+        left = (result.is_null() & ~missing).arg_true()
+        if not len(left):
+            break
+        first = left[0]
     return result
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from sohmm.service.files import cells
@@ -75,7 +76,7 @@ def find_layout(lines: Sequence[str], options: ReadOptions, *, live: bool) -> La
     if typed:
         header, body = _split_by_type(rows, typed, options)
     else:
-        header, body = _split_text(full, rows, options, live)
+        header, body = _split_text(rows, options, live)
     if options.header is False and header:
         body = rows[rows.index(header) :]
         header = None
@@ -139,7 +140,7 @@ def _choose_separator(lines: Sequence[str]) -> tuple[str, list[_Row]]:
             return NO_SEPARATOR, whole
         best, tables[" "] = " ", spaced
     # Under a single name, "1,5" and "1 234" are single numbers.
-    first = next((place for place, row in enumerate(whole) if row.typed), 0)
+    first = next((place for place, row in enumerate(whole) if row.kinds == ["number"]), 0)
     titled = first > 0 and best not in whole[first - 1].cells[0].replace(", ", "")
     if titled and 10 * sum(row.kinds == ["text"] for row in whole[first:]) <= len(whole):
         return NO_SEPARATOR, whole
@@ -207,36 +208,43 @@ def _is_units(row: _Row, typed: dict[int, Kind]) -> bool:
 
 
 def _split_text(
-    full: list[_Row], rows: list[_Row], options: ReadOptions, live: bool
+    rows: list[_Row], options: ReadOptions, live: bool
 ) -> tuple[_Row | None, list[_Row]]:
     """Among categories, a header shows only by being a usual name or by never coming again."""
-    known = (row for row in full[:5] if any(_is_known(name, options) for name in row.cells))
-    top = next(known, None)
-    first = top or max(full[:5], key=lambda row: row.filled if len(row.cells) > 1 else 0)
-    body = rows[rows.index(first) :]
-    if top and not any(row.cells == top.cells for row in body[1:]):
-        return top, body[1:]
-    if top:  # a category that happens to be a usual name
-        first, body = full[0], rows[rows.index(full[0]) :]
-    if options.header is not None or "text" not in first.kinds or first.typed:
-        return None, body
-    if len(first.cells) > 1:
-        repeats = any(any(map(str.__eq__, first.cells, row.cells)) for row in body[1:])
-        return (None, body) if repeats else (first, body[1:])
-    counts = Counter(row.cells[0] for row in body[1:])
-    lone = sum(count == 1 for count in counts.values())
-    if first.cells[0] in counts:
-        return None, body
-    if 5 * (lone + 1) < counts.total() or (len(counts) > 1 and not lone):
-        return first, body[1:]
-    if live and not counts and options.family != "categorical":
+    counts = Counter(cell for row in rows for cell in enumerate(row.cells) if cell[1])
+
+    def is_lone(row: _Row) -> bool:
+        return all(counts[cell] <= 1 for cell in enumerate(row.cells))
+
+    top = list(takewhile(is_lone, rows))
+    for place, row in enumerate(top):
+        if any(_is_known(name, options) for name in row.cells):
+            return row, rows[place + 1 :]
+    start = 0
+    while start + 1 < len(top) and _is_title(top[start], top[start + 1]):
+        start += 1
+    first, rest = rows[start], rows[start + 1 :]
+    if options.header is not None or not top or "text" not in first.kinds or first.typed:
+        return None, rows[start:]
+    lone = sum(map(is_lone, rest))
+    # A first value that never returns is as likely as a later one that is alone of its kind.
+    if first.filled > 1 or 5 * (lone + 1) < len(rest) or (len(counts) > start + 2 and not lone):
+        return first, rest
+    if live and not rest and options.family != "categorical":
         raise NoRowsError  # numbers may follow
-    if live or not counts:
-        return None, body
+    if live or (not rest and options.family == "categorical"):
+        return None, rows[start:]
     raise FileError(
         f"{quoted(first.cells[0])} in row {first.number} could be a column's name or a value; "
         f"say which with {options.spell('header')} or {options.spell('header', False)}"
     )
+
+
+def _is_title(row: _Row, below: _Row) -> bool:
+    is_set_apart = below.number > row.number + 1 or not below.filled
+    has_more_words = " " in row.cells[0] and " " not in below.cells[0] and row.filled == 1
+    is_remark = row.cells[0].startswith(("#", "sep=", "```"))
+    return is_set_apart or has_more_words or is_remark or row.filled < below.filled
 
 
 def _names(header: list[str], separator: str) -> list[str]:

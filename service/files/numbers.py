@@ -70,7 +70,7 @@ class Numbers:
                 raise self._ambiguous(",")
             self._mark = "comma"
         elif seen["either."]:
-            if semicolons and mixed:
+            if semicolons:
                 raise self._ambiguous(".")
             self._mark = "point"
 

@@ -102,11 +102,14 @@ class Table:
             table._choice = replace(self._choice, values=[column])
             yield table
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, start: int = 0) -> Iterator[Chunk]:
+        """Yield the observations from index `start`. A live table goes on until its pipe closes."""
         check_width(self._choice)
         step = -1 if self.newest_first else 1
         for block in self._data(step):
-            yield self._convert(block)[::step]
+            if start < len(block):
+                yield self._convert(block)[::step][start:]
+            start = max(0, start - len(block))
         known = len(self._sheet.names)
         for block in self._sheet.blocks if self.live else ():
             self._observe(iter([block]))

@@ -18,6 +18,7 @@ _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _EARLIEST_EPOCH = 1e8  # 1973; smaller numbers are taken for elapsed time
 _SPREADSHEET_EPOCH = 25_569  # 1 January 1970, as spreadsheets count days
 _SPREADSHEET_DAYS = (36_526, 54_789)  # the years 2000 to 2049
+_LAST_SPREADSHEET_DAY = 100_000  # in 2173
 _DIGITS_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?$"
 
 
@@ -73,9 +74,9 @@ class Times:
             return "date"
         if name in ("year", "date") and self._low >= 1000 and self._high < 3000:
             return "year"
+        if name.startswith("dat") and self._high < _LAST_SPREADSHEET_DAY and self._low >= 3000:
+            return "spreadsheet"
         if self._low >= _SPREADSHEET_DAYS[0] and self._high <= _SPREADSHEET_DAYS[1] and name != "t":
-            if name.startswith("dat"):
-                return "spreadsheet"
             spell = self._options.spell
             raise FileError(
                 f"times such as {self._low:g} could be seconds or a spreadsheet's dates; "

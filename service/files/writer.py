@@ -5,10 +5,11 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+import orjson
 import polars as pl
 from numpy.typing import NDArray
 
-from sohmm.filters.results import Batch
+from sohmm.filters.results import Batch, Detail
 
 _FIGURES = (
     "state",
@@ -18,6 +19,7 @@ _FIGURES = (
     "log_predictive",
     "anomaly_score",
 )
+_DETAIL = ("mean", "sd", "state_probabilities")
 # Spreadsheets in many countries also start a new cell after a semicolon or a tab.
 _FORMULA = r'(^|[;\t\r\n])([\p{Zs}"]*[-=+@\u{ff0d}\u{ff1d}\u{ff0b}\u{ff20}])'
 
@@ -37,7 +39,10 @@ def results_csv(
     figures = {name: getattr(batch, name) for name in _FIGURES} | dict(extra)
     results = [pl.Series(name, array, nan_to_null=True) for name, array in figures.items()]
     results[0] = results[0].replace(0, None)
-    values = _value_columns(batch, taken={"t", "time", *figures})
+    taken = {"t", "time", *figures, *(_DETAIL if batch.detail is not None else ())}
+    values = _value_columns(batch, taken)
+    if batch.detail is not None:
+        results += _detail_columns(batch.detail, [column.name for column in values], taken)
     frame = pl.DataFrame([pl.Series("t", batch.t), time, *values, *results])
     return frame.write_csv(include_header=header, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ").encode()
 
@@ -54,11 +59,30 @@ def _value_columns(batch: Batch, taken: set[str]) -> list[pl.Series]:
     names = batch.columns or [f"value_{place}" for place in range(width)]
     columns = []
     for place, name in enumerate(_defused(pl.Series(names))):
-        while name in taken:
-            name = f"value_{name}"
-        taken.add(name)
-        columns.append(pl.Series(name, numbers[:, place], nan_to_null=True))
+        columns.append(pl.Series(_unique(name, taken), numbers[:, place], nan_to_null=True))
     return columns
+
+
+def _detail_columns(details: list[Detail], names: list[str], taken: set[str]) -> list[pl.Series]:
+    """States are born as the rows go by, so their probabilities share one cell, as JSON."""
+    columns = []
+    for figure in ("mean", "sd"):
+        figures = [getattr(detail, figure) for detail in details]
+        if len(names) == 1:
+            columns.append(pl.Series(figure, figures, pl.Float64))
+            continue
+        for place, name in enumerate(names):
+            own = [None if vector is None else vector[place] for vector in figures]
+            columns.append(pl.Series(_unique(f"{figure}_{name}", taken), own, pl.Float64))
+    chances = [orjson.dumps(d.state_probabilities, option=orjson.OPT_NON_STR_KEYS) for d in details]
+    return [*columns, pl.Series("state_probabilities", chances, pl.Binary).cast(pl.String)]
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name = f"value_{name}"
+    taken.add(name)
+    return name
 
 
 def _defused(text: pl.Series) -> pl.Series:

@@ -24,6 +24,7 @@ SAVED = {
     "decimal commas, titles with commas": "Plant 4, hall 2\nMay, 2024\ntime;value\n" + EUROPEAN,
     "separator line": "sep=;\ntime;value\n" + EUROPEAN,
     "spaces": CLEAN.replace(",", " , "),
+    "spaces after commas": CLEAN.replace(",", ", "),
     "quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),
     "no header": BODY,
     "no header, title": "Monthly report,\n\n" + BODY,
@@ -74,6 +75,11 @@ def test_a_file_reads_as_the_clean_one_however_it_was_saved(text):
         (",0\n0,1.5\n1,2.5\n2,0.5\n", [1.5, 2.5, 0.5]),
         ("id,load\n1,5\n2,9\n3,4\n", [5, 9, 4]),
         ("base\n" + "A\nC\n" * 3, ["A", "C"] * 3),
+        ("Gene one\nbase\n" + "A\nC\n" * 3, ["A", "C"] * 3),
+        ("# gene\n# one\nbase,\n" + "A,\nC,\n" * 3, ["A", "C"] * 3),
+        ("Gene\n\nbase\n" + "A\nC\n" * 3, ["A", "C"] * 3),
+        ("base\nN\n" + "A\nC\n" * 9, ["N"] + ["A", "C"] * 9),
+        ("value\nn/a\n1\n", [np.nan, 1]),
         ("up\ndown\nup\n", ["up", "down", "up"]),
         ("status\nup\nNA\nnone\n", ["up", None, "none"]),
         ("Report,\ntime,door\n2024-01-01,open\n2024-01-02,shut\n", ["open", "shut"]),
@@ -135,7 +141,7 @@ def test_only_character_sets_are_encodings(encoding):
 def test_a_body_that_names_a_file_is_only_text(tmp_path):
     (tmp_path / "other.csv").write_text(CLEAN)
     path = str(tmp_path / "other.csv")
-    assert read(path).values == [path]
+    assert read(path, header=False).values == [path]
 
 
 WIDE = "Date,Open,Close,Note\n2024-01-02,1,2,x\n2024-01-03,3,4,y\n"

@@ -21,7 +21,7 @@ def column(*cells, separator=";", **options):
         (["1\xa0234,5", "-0,25"], [1234.5, -0.25]),
         (["1'234.5", "1e3", "+.5"], [1234.5, 1000, 0.5]),
         (["10,123", "20,456"], [10.123, 20.456]),
-        (["10.123", "20.456"], [10.123, 20.456]),
+        (["10.123", "0.456"], [10.123, 0.456]),
         (["1,5E-3"], [0.0015]),
         (["\u22121.5", "(2.5)", "3.5-", "\uff14"], [-1.5, -2.5, -3.5, 4]),
         (["$1,200.50", "-$3.00"], [1200.5, -3]),
@@ -34,7 +34,7 @@ def test_spellings(cells, values):
 
 
 @pytest.mark.parametrize(
-    ("cells", "separator"), [(["1,234", "987"], ";"), (["1.234", "987"], ";"), (["1,234"], "\t")]
+    ("cells", "separator"), [(["1,234", "987"], ";"), (["1.234"], ";"), (["1,234"], "\t")]
 )
 def test_thousands_or_decimals_is_asked_not_guessed(cells, separator):
     with pytest.raises(FileError, match=r"row 2, column 'value'.*--decimal point"):

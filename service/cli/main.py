@@ -15,6 +15,9 @@ from sohmm.service.cli.errors import CommandError
 
 COMMANDS: dict[str, str] = {
     "serve": "run the service",
+    "demo": "watch regimes appear in a simulated stream",
+    "send": "post a file or a pipe to a running service",
+    "label": "label a file with no server, and plot it",
     "copy": "copy a database, to back it up or move it to PostgreSQL",
 }
 

@@ -1,0 +1,58 @@
+"""Post files to a running service, and print the states that it finds.
+
+Running it again, after an interruption or with a later export, adds only the new rows.
+The token, if the service has one, comes from SOHMM_TOKEN.
+
+examples:
+  sohmm send cpu.csv
+  sohmm send prices.csv --column Close --stream prices
+  sohmm send exports/*.csv --each-column
+  tail -f sensor.log | sohmm send - --stream sensor
+"""
+
+import argparse
+import os
+import re
+
+from sohmm.service.cli.arguments import add_shared_arguments, settings_of
+from sohmm.service.cli.errors import CommandError
+from sohmm.service.errors import BAD_ID
+from sohmm.service.limits import STREAM_ID_PATTERN
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE ... [--stream ID] [--url URL] [--column NAME ...] [options]"
+    parser.add_argument("--stream", metavar="ID", help="default: one for each file, named after it")
+    parser.add_argument(
+        "--url",
+        default=os.environ.get("SOHMM_URL") or "http://127.0.0.1:8000",
+        help="default: SOHMM_URL, or http://127.0.0.1:8000",
+    )
+    overlap = parser.add_mutually_exclusive_group()
+    overlap.add_argument("--append", action="store_true", help="send every row, seen or not")
+    overlap.add_argument(
+        "--skip-seen", action="store_true", help="go by time alone to tell which rows are new"
+    )
+    parser.add_argument(
+        "--new-sequence", action="store_true", help="each file's new rows start a new recording"
+    )
+    parser.add_argument(
+        "--retry-for",
+        type=float,
+        default=10,
+        metavar="SECONDS",
+        help="how long to wait for a server that goes away (default: 10)",
+    )
+    add_shared_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = settings_of(arguments)
+    if arguments.stream is not None and not re.fullmatch(STREAM_ID_PATTERN, arguments.stream):
+        raise CommandError(f"--stream: {BAD_ID.removeprefix('id: ')}")
+    from sohmm.service.cli.client import connect
+    from sohmm.service.cli.sending import Sender
+
+    token = os.environ.get("SOHMM_TOKEN", "").strip()
+    with connect(arguments.url, token, retry_for=arguments.retry_for) as client:
+        return Sender(client, arguments, settings).send_all()

@@ -1,0 +1,82 @@
+"""What a person reads: progress bars, notes and the summary of states."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+from tqdm import tqdm
+
+_SHOWN_COLUMNS = 4
+_SHOWN_SYMBOLS = 4
+
+
+def progress_bar(
+    title: str, total: int | None, *, quiet: bool, unit: str = " rows"
+) -> "tqdm[NoReturn]":
+    """It appears only on a terminal, and only once the work has proved slow."""
+    hidden = quiet or not sys.stderr.isatty()
+    return tqdm(
+        desc=title, total=total, unit=unit, unit_scale=True, delay=0.5, leave=False, disable=hidden
+    )
+
+
+def note(text: str) -> None:
+    tqdm.write(text, file=sys.stderr)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """A name from a file or a server must not be able to steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def states_table(
+    states: Sequence[Mapping[str, Any]], columns: Sequence[str] | None, *, in_seconds: bool = False
+) -> list[str]:
+    """Lay out the `states` of `GET /states`, a line each."""
+    active = [state for state in states if state["merged_into"] is None]
+    figures = [_figures(state, columns) for state in active]
+    headings = list(dict.fromkeys(heading for found in figures for heading in found))
+    rows = [["state", "share", "first t", "typical stay", *map(printable, headings)]]
+    for state, found in zip(active, figures, strict=True):
+        stay, first = state["expected_duration"], state["first_seen"]
+        title = [str(state["label"]), state["name"], "(retired)" * state["retired"]]
+        rows.append(
+            [
+                printable(" ".join(filter(None, title))),
+                f"{state['share']:.1%}",
+                "" if first is None else f"{first:,}",
+                "" if stay is None else f"{_number(stay, 2)}{' s' * in_seconds}",
+                *(found.get(heading, "") for heading in headings),
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True))
+        for row in rows
+    ]
+    merged = [f"{s['label']} into {s['merged_into']}" for s in states if s["merged_into"]]
+    if merged:
+        lines.append(f"  merged: {', '.join(merged)}")
+    return lines if active else ["  no states yet"]
+
+
+def _figures(state: Mapping[str, Any], columns: Sequence[str] | None) -> dict[str, str]:
+    if chances := state["probabilities"]:
+        likeliest = sorted(chances, key=chances.get, reverse=True)[:_SHOWN_SYMBOLS]
+        shown = [f"{printable(symbol[:20])} {chances[symbol]:.0%}" for symbol in likeliest]
+        return {"likeliest": ", ".join(shown)}
+    if isinstance(state["mean"], list):
+        names = columns or [f"column {place + 1}" for place in range(len(state["mean"]))]
+        pairs = list(zip(names, state["mean"], strict=True))[:_SHOWN_COLUMNS]
+        return {f"mean {name}": _number(mean) for name, mean in pairs}
+    return {key: _number(state[key]) for key in ("mean", "sd", "drift") if state[key] is not None}
+
+
+def _number(figure: float | None, digits: int = 4) -> str:
+    if figure is None:
+        return ""
+    return f"{figure:,.0f}" if 10**digits - 1 <= abs(figure) < 1e12 else f"{figure:.{digits}g}"

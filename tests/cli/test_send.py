@@ -1,0 +1,124 @@
+import signal
+import socket
+import subprocess
+import time
+
+import pytest
+
+from tests.cli.samples import levels, minutes, write
+from tests.service.running import SOHMM, Server, clean_environment
+
+
+@pytest.fixture
+def send(sohmm, server):
+    return lambda *words: sohmm("send", *words, "--url", server.url)
+
+
+def await_length(server, stream, length):
+    deadline = time.monotonic() + 60
+    while server.http.get(f"/v1/streams/{stream}").json().get("t", -1) + 1 < length:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_send_stores_what_label_prints(sohmm, send, server, stream, stored):
+    file = write(f"{stream}.csv", time=minutes(300), value=levels())
+    outcome = send(file, "--seed", 5)
+    assert f"{stream}: added 300 rows; 2 states in 300 observations" in outcome.out
+    assert f"{server.url}/#stream={stream}" in outcome.out
+    assert stored(stream, "time") == minutes(300)
+    history = server.http.get(f"/v1/streams/{stream}/history?format=csv").text
+    assert history == sohmm("label", file, "--seed", 5).out
+
+
+def test_a_stream_for_each_file_and_column(send, stream, stored):
+    write(f"{stream}-a.csv", X=[1, 2], y=[3, 4], z=[0, 0])
+    write(f"{stream}-b.csv", X=[5, 6], z=[0, 0])
+    assert send(f"{stream}-a.csv", f"{stream}-b.csv", "--each-column", "--exclude", "z").status == 0
+    assert [stored(f"{stream}-{end}") for end in ("a.x", "a.y", "b.x")] == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_two_columns_of_one_file_do_not_mix(send, stream, stored):
+    file = write(f"{stream}.csv", a=[1, 2], b=[3, 4])
+    send(file, "--column", "a")
+    send(file, "--column", "B")
+    assert (stored(f"{stream}.a"), stored(f"{stream}.b")) == ([1, 2], [3, 4])
+
+
+def test_a_faulty_file_does_not_stop_the_others(send, server, stream, stored):
+    outcome = send(write(f"{stream}-a.csv", value=[1, "x"]), write(f"{stream}-b.csv", value=[1]))
+    assert outcome.status == 1 and "row 3" in outcome.err
+    assert server.http.get(f"/v1/streams/{stream}-a").status_code == 404
+    assert stored(f"{stream}-b") == [1]
+
+
+@pytest.mark.parametrize("options", [[], ["--all-columns"], ["--column", "b", "a"]])
+def test_later_files_are_matched_to_the_streams_columns_by_name(send, stream, stored, options):
+    send(write("1.csv", a=[1], b=[2]), "--stream", stream, "--all-columns")
+    assert send(write("2.csv", B=[4], A=[3]), "--stream", stream, *options).status == 0
+    assert stored(stream) == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"value": [3]}, ["--max-states", 4], "exists with another max_states"),
+        ({"a": [3], "b": [4]}, ["--all-columns"], "holds 1 column"),
+        ({"value": ["up"]}, [], "'up' is not a number"),
+    ],
+)
+def test_a_file_that_does_not_suit_the_stream(send, stream, stored, columns, options, message):
+    send(write("1.csv", value=[1, 2]), "--stream", stream)
+    outcome = send(write("2.csv", **columns), "--stream", stream, *options)
+    assert outcome.status == 1 and message in outcome.err
+    assert stored(stream) == [1, 2]
+
+
+def test_a_server_that_is_down_is_one_line(sohmm):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        outcome = sohmm("send", write("a.csv", value=[1]), "--url", url)
+    assert outcome.status == 1 and outcome.err.count("\n") == 1
+    assert f"cannot reach a server at {url}" in outcome.err
+
+
+def test_an_interrupted_send_resumes(send, server, stream, stored):
+    values = levels(99_000)
+    file = write("a.csv", value=values)
+    words = [*SOHMM, "send", file, "--stream", stream, "--url", server.url]
+    with subprocess.Popen(words, env=clean_environment(), stderr=subprocess.PIPE) as process:
+        await_length(server, stream, 1)
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.stderr.read()
+    assert send(file, "--stream", stream).status == 0
+    assert stored(stream) == values
+
+
+def test_a_live_pipe_with_a_token_outlasts_a_restart_and_a_replay(sohmm, tmp_path):
+    with Server(tmp_path / "a.db", token="secret") as server:
+        words = ["send", "-", "--stream", "s", "--url", server.url, "--retry-for", "60"]
+        assert "set SOHMM_TOKEN" in sohmm(*words).err
+        piped = {"env": clean_environment(SOHMM_TOKEN="secret"), "text": True, "bufsize": 1}
+        with subprocess.Popen([*SOHMM, *words], stdin=subprocess.PIPE, **piped) as process:
+            process.stdin.write("time,value\n1,1.5\n")
+            await_length(server, "s", 1)
+            server.kill()
+            process.stdin.write("2,2.5\n")
+            server.start()
+            await_length(server, "s", 2)
+        with subprocess.Popen([*SOHMM, *words], stdin=subprocess.PIPE, **piped) as process:
+            process.stdin.write("time,value\n1,1.5\n2,2.5\n2,2.5\n")
+            await_length(server, "s", 3)
+            server.http.post("/v1/streams/s/observations", json={"value": 9})
+            process.stdin.write("3,3.5\n")
+        assert process.returncode == 0
+        history = server.http.get("/v1/streams/s/history").json()
+        assert history["value"] == [1.5, 2.5, 2.5, 9, 3.5]
+
+
+def test_untimed_readings_from_a_pipe_are_always_new(server, stream, stored):
+    words = [*SOHMM, "send", "-", "--stream", stream, "--url", server.url]
+    for _ in range(2):
+        subprocess.run(words, input=b"5\n", env=clean_environment(), check=True)
+    assert stored(stream) == [5, 5]

@@ -13,10 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
-from sohmm.filters.limits import MAX_SYMBOLS
+from sohmm.filters.limits import ANOMALY_SCORE, MAX_SYMBOLS
 from sohmm.filters.results import Symbol, Values
 
-ANOMALY_SCORE = 4.0
 _MISSING = -1
 
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from sohmm.filters.limits import MAX_SYMBOLS
-from sohmm.service.dashboard.thinning import ANOMALY_SCORE, Thinner
+from sohmm.filters.limits import ANOMALY_SCORE, MAX_SYMBOLS
+from sohmm.service.dashboard.thinning import Thinner
 
 
 def thin(values, buckets, columns, *, cuts=(), start=0, time=None, state=None, score=None):

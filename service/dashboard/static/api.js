@@ -11,6 +11,11 @@ export class Refusal extends Error {
   }
 }
 
+/** No reply came. */
+export class Unreachable extends Error {
+  message = "The service does not answer.";
+}
+
 export const hasToken = () => Boolean(localStorage.getItem(TOKEN_KEY));
 
 /** Keeps the token in this browser. A header cannot carry anything but ASCII. */
@@ -32,7 +37,7 @@ export async function call(path, query = {}, { headers, ...options } = {}) {
   const response = await fetch(`${path}?${new URLSearchParams(pairs)}`, {
     ...options,
     headers: { ...authorization(), ...headers },
-  });
+  }).catch(() => Promise.reject(new Unreachable()));
   // A proxy's own error page is not JSON.
   if (!response.ok) throw new Refusal(response.status, await response.json().catch(() => ({})));
   return response.json();

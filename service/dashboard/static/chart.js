@@ -61,7 +61,7 @@ export class Chart {
       ...axis,
       show: Boolean(xAxis),
       size: () => (this.#view.timeAt ? 38 : 24),
-      space: 90,
+      space: () => (this.#view.timeAt ? 90 : 64),
       incrs: WHOLE_STEPS,
       grid: { show: false },
       ticks: { stroke: tint("muted", 0.5), width: 1, size: 4 },

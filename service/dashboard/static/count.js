@@ -9,7 +9,7 @@ const MAX_BARS = 4;
 const NEGLIGIBLE = 0.0005;
 
 const staircase = new Chart(byId("staircase"), {
-  height: 150,
+  height: 170,
   xAxis: true,
   wholeY: true,
   series: [line({ paths: steps, width: 2, fill: tint("ink", 0.06) })],

@@ -29,7 +29,7 @@ function fan(recent, forecast) {
         edge,
       ],
       bands: [
-        { series: [6, 2], fill: tint("accent", 0.16) },
+        { series: [6, 2], fill: tint("accent", 0.2) },
         { series: [5, 3], fill: tint("accent", 0.24) },
       ],
     },
@@ -57,7 +57,7 @@ function chances(recent, forecast, spanAhead) {
 
 /** `recent` is an unthinned overview of one column. `refusal` says why there is no forecast. */
 export function showForecast({ recent, forecast, refusal }) {
-  byId("forecast").hidden = byId("forecast-key").hidden = !forecast;
+  byId("forecast").hidden = !forecast;
   if (!forecast) {
     byId("forecast-note").textContent = refusal;
     return;
@@ -81,6 +81,6 @@ export function showForecast({ recent, forecast, refusal }) {
   const last = forecast.steps.at(-1);
   byId("forecast-key").textContent = recent.symbols ? "stronger is likelier" : "median, 50% and 90%";
   byId("forecast-note").textContent =
-    `Chance of leaving the current state within ${plural(last.h, "step")}: ` +
+    `Chance of leaving this state within ${plural(last.h, "step")}: ` +
     percent(last.switch_probability);
 }

@@ -6,10 +6,11 @@ export const whole = (value) => Math.round(value).toLocaleString();
 
 export const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+const magnitude = (size) => Math.floor(Math.log10(Math.abs(size)));
+
 /** Shows three figures, or as many more as it takes to resolve `step`. */
 export function number(value, step = Math.abs(value) / 100) {
   if (value == null) return NONE;
-  const magnitude = (size) => Math.floor(Math.log10(Math.abs(size)));
   const resolved = value && step ? magnitude(value) - magnitude(step) + 1 : 1;
   const extreme = value !== 0 && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e15);
   const digits = Math.max(3, resolved, extreme ? 0 : magnitude(value) + 1);
@@ -19,12 +20,26 @@ export function number(value, step = Math.abs(value) / 100) {
   });
 }
 
-/** Never rounds a chance to 0% or 100% unless it is. */
-export function percent(share) {
-  if (share > 0 && share < 0.001) return "<0.1%";
-  if (share > 0.999 && share < 1) return ">99.9%";
-  const maximumFractionDigits = share < 0.1 || share > 0.9 ? 1 : 0;
-  return share.toLocaleString(undefined, { style: "percent", maximumFractionDigits });
+/** A mean and its sd, both to the sd's second figure. */
+export function spread(mean, sd) {
+  const places = sd ? Math.max(0, 1 - magnitude(sd)) : Infinity;
+  if (places > 8 || Math.max(Math.abs(mean), sd) >= 1e15) {
+    return `${number(mean, sd || undefined)} ± ${number(sd)}`;
+  }
+  const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
+  const show = (value) => value.toLocaleString(undefined, { ...digits, signDisplay: "negative" });
+  return `${show(mean)} ± ${show(sd)}`;
+}
+
+/** A chance, to at most `places` decimals. It is never rounded to 0% or 100%. */
+export function percent(share, places = 1) {
+  const finest = 10 ** -(places + 2);
+  const show = (value, maximumFractionDigits) =>
+    value.toLocaleString(undefined, { style: "percent", maximumFractionDigits });
+  if (share > 0 && share < finest) return `<${show(finest, places)}`;
+  if (share < 1 && share > 1 - finest) return `>${show(1 - finest, places)}`;
+  const margin = Math.min(share, 1 - share);
+  return show(share, Math.min(places, Math.max(0, -1 - magnitude(margin))));
 }
 
 const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
@@ -41,15 +56,17 @@ export function ago(time) {
   return seconds < 5 ? "just now" : `${Math.floor(seconds / size)} ${unit} ago`;
 }
 
-const iso = (time) => new Date(time * 1000).toISOString().replace("T", " ");
-
-export const moment = (time) => `${iso(time).slice(0, -5)} UTC`;
+export const moment = (time) =>
+  `${new Date(time * 1000).toISOString().replace("T", " ").slice(0, -5)} UTC`;
 
 /** Labels ticks with the part of their times that tells them apart. */
 export function tickTimes(times) {
   const known = times.filter((time) => time != null);
   const gap = (Math.max(...known) - Math.min(...known)) / (known.length - 1) || 86400;
-  const [from, to] =
-    gap >= 86400 ? [0, 10] : gap >= 600 ? [5, 16] : gap >= 1 ? [11, 19] : [11, 23];
-  return times.map((time) => (time == null ? "" : iso(time).slice(from, to)));
+  const day = { month: "short", day: "numeric" };
+  const minute = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+  let parts = { ...minute, second: "2-digit", fractionalSecondDigits: gap < 1 ? 3 : undefined };
+  if (gap >= 600) parts = gap >= 86400 ? { ...day, year: "numeric" } : { ...day, ...minute };
+  const { format } = new Intl.DateTimeFormat(undefined, { ...parts, timeZone: "UTC" });
+  return times.map((time) => (time == null ? "" : format(time * 1000)));
 }

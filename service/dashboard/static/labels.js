@@ -9,7 +9,7 @@ const { states: COLOURS, unconfirmed: UNCONFIRMED } = await palette.json();
 const STRIPES = [null, [135, [1, -1]], [45, [1, 1]], [90, [0, 1]], [0, [1, 0]]];
 const STRIPE = "#ffffff80";
 
-const colourOf = (label) => (label ? COLOURS[(label - 1) % COLOURS.length] : UNCONFIRMED);
+export const colourOf = (label) => (label ? COLOURS[(label - 1) % COLOURS.length] : UNCONFIRMED);
 const stripesOf = (label) => STRIPES[Math.floor((label - 1) / COLOURS.length) % STRIPES.length];
 
 /** The colour of text on a label's colour. */
@@ -44,7 +44,9 @@ export function badge(label) {
   node.style.color = inkOn(label);
   node.style.backgroundColor = colourOf(label);
   if (stripes) {
-    node.style.backgroundImage = `repeating-linear-gradient(${stripes[0]}deg, ${STRIPE} 0 2px, #0000 0 6px)`;
+    const stops = `${STRIPE} 0 2px, #0000 0 6px`;
+    node.style.backgroundImage = `repeating-linear-gradient(${stripes[0]}deg, ${stops})`;
+    node.style.textShadow = Array(6).fill(`0 0 3px ${colourOf(label)}`).join();
   }
   return node;
 }

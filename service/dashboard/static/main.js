@@ -1,7 +1,7 @@
 // Chooses what to show from the address: #stream=ID, #add, or neither for the first stream.
 // A link may add token=TOKEN, which a browser never sends to a server or its logs.
 
-import { hasToken, Refusal, saveToken } from "./api.js";
+import { hasToken, Refusal, saveToken, Unreachable } from "./api.js";
 import { byId } from "./dom.js";
 import { Poller } from "./poller.js";
 import { linkTo, refreshList } from "./stream-list.js";
@@ -15,14 +15,13 @@ const troubles = { list: null, stream: null };
 const address = () => new URLSearchParams(location.hash.slice(1));
 
 function showTrouble(source, error) {
-  if (error && !(error instanceof Refusal)) console.error(error);
+  if (error && !(error instanceof Refusal || error instanceof Unreachable)) console.error(error);
   troubles[source] = error;
   const trouble = troubles.stream ?? troubles.list;
   const locked = trouble?.status === 401;
-  const unreachable = trouble instanceof TypeError && "The service does not answer. Trying again…";
   byId("locked").hidden = !locked;
   byId("token-refused").hidden = !hasToken();
-  byId("trouble").textContent = trouble && !locked ? unreachable || trouble.message : "";
+  byId("trouble").textContent = trouble && !locked ? trouble.message : "";
   if (locked || trouble?.status === 404) view.clear();
   byId("welcome").hidden = locked || view.id !== null;
 }

@@ -2,13 +2,16 @@
 // A span is { from, to, shares }: a stretch of t, and [key, share] for what lies in it.
 
 import { theme } from "./chart.js";
-import { fillOf, inkOn } from "./labels.js";
+import { colourOf, fillOf, inkOn } from "./labels.js";
 
 // However rare a state or a symbol is within a span, it stays visible.
 const MIN_RIBBON_SHARE = 0.15;
 const MIN_SYMBOL_OPACITY = 0.25;
 const MAX_SYMBOL_ROWS = 12;
 const MAX_ROW_NAME = 15;
+
+/** What the service, too, calls the symbols that have no place of their own. */
+export const OTHER = "(other)";
 
 const total = (shares) => shares.reduce((sum, [, share]) => sum + share, 0);
 
@@ -55,6 +58,8 @@ export function paintShade(plot, spans) {
 export function paintRibbon(plot, spans, floor = MIN_RIBBON_SHARE) {
   const { ctx, bbox } = plot;
   ctx.font = `600 ${11 * uPlot.pxRatio}px Inter, system-ui, sans-serif`;
+  ctx.lineWidth = 4 * uPlot.pxRatio; // clears the stripes behind a number
+  ctx.lineJoin = "round";
   ctx.textAlign = "center";
   ctx.textBaseline = "middle";
   eachSpan(plot, spans, (left, width, shares) => {
@@ -68,15 +73,18 @@ export function paintRibbon(plot, spans, floor = MIN_RIBBON_SHARE) {
     }
     const [label] = shares[0];
     if (shares.length === 1 && label && width > ctx.measureText(` ${label} `).width) {
+      const place = [left + width / 2, bbox.top + bbox.height / 2 + uPlot.pxRatio];
+      ctx.strokeStyle = colourOf(label);
+      ctx.strokeText(label, ...place);
       ctx.fillStyle = inkOn(label);
-      ctx.fillText(label, left + width / 2, bbox.top + bbox.height / 2 + uPlot.pxRatio);
+      ctx.fillText(label, ...place);
     }
   });
 }
 
 /**
- * Gives the commonest symbols a row each and the rest one more. Takes spans keyed by symbol, null
- * for those that the service has pooled, and returns the rows' names and spans keyed by row.
+ * Gives the commonest symbols a row each and the rest one more. Takes spans keyed by symbol, and
+ * returns the rows' names and the spans keyed by row.
  */
 export function symbolRows(spans) {
   const totals = new Map();
@@ -84,7 +92,7 @@ export function symbolRows(spans) {
     totals.set(symbol, (totals.get(symbol) ?? 0) + share);
   }
   const own = [...totals.keys()]
-    .filter((symbol) => symbol !== null)
+    .filter((symbol) => symbol !== OTHER)
     .sort((a, b) => totals.get(b) - totals.get(a))
     .slice(0, MAX_SYMBOL_ROWS)
     .sort(new Intl.Collator(undefined, { numeric: true }).compare);
@@ -92,7 +100,7 @@ export function symbolRows(spans) {
   const shorten = (name) =>
     name.length > MAX_ROW_NAME ? `${name.slice(0, MAX_ROW_NAME - 1)}…` : name;
   return {
-    rows: [...own.map(shorten), ...(totals.size > own.length ? ["(other)"] : [])],
+    rows: [...own.map(shorten), ...(totals.size > own.length ? [OTHER] : [])],
     rowOf,
     spans: spans.map((span) => ({
       ...span,

@@ -2,11 +2,13 @@
 
 // A slow task rests this many times as long as it took, so watching never hogs the service.
 const REST = 4;
+const MAX_BACKOFF = 10_000;
 
 export class Poller {
   #task;
   #interval;
   #onSettled;
+  #backoff = 0;
   #timer;
   #running;
 
@@ -28,7 +30,9 @@ export class Poller {
     const error = await this.#task(signal).then(() => null, (reason) => reason);
     if (signal.aborted) return;
     this.#onSettled(error);
-    const rest = error ? 0 : REST * (performance.now() - began);
+    if (error?.status === 401) return; // only another token can help
+    this.#backoff = error ? Math.min(MAX_BACKOFF, 2 * this.#backoff || this.#interval) : 0;
+    const rest = this.#backoff || REST * (performance.now() - began);
     this.#timer = setTimeout(() => document.hidden || this.now(), Math.max(this.#interval, rest));
   }
 }

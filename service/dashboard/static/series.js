@@ -5,6 +5,7 @@ import { byId, element, muted } from "./dom.js";
 import { moment, number, percent, whole } from "./format.js";
 import { stateTag } from "./labels.js";
 import {
+  OTHER,
   paintAnomalies,
   paintRibbon,
   paintShade,
@@ -27,7 +28,7 @@ const isAlone = (values, index) =>
 
 export const dotsWhereAlone = {
   show: false,
-  size: 3,
+  size: 5,
   fill: tint("ink"),
   filter: (plot, series) => {
     const values = plot.data[series];
@@ -39,7 +40,7 @@ export const dotsWhereAlone = {
 export function symbolSpans(overview) {
   return spansOf(overview, overview.symbol_counts).map((span) => ({
     ...span,
-    shares: span.shares.map(([code, share]) => [overview.symbols[code], share]),
+    shares: span.shares.map(([code, share]) => [overview.symbols[code] ?? OTHER, share]),
   }));
 }
 
@@ -195,7 +196,7 @@ export class Series {
       const caption = box.querySelector(".caption")?.textContent;
       return [caption ? `${caption}: ` : "", element("strong", {}, [...ends].join(" to "))];
     };
-    const symbolOf = (symbol) => element("strong", {}, symbol ?? "(other)");
+    const symbolOf = (symbol) => element("strong", {}, symbol);
     return [
       [muted(`t = ${whole(from + 0.5)}${width > 1 ? ` to ${whole(to - 0.5)}` : ""}`)],
       ...(time[bucket] === null ? [] : [[muted(moment(time[bucket]))]]),

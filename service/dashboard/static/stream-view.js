@@ -124,7 +124,7 @@ export class StreamView {
     this.#series.show(overview, stream, names);
     showForecast(outlook);
     showCount(count);
-    showStates(states, stream, columns, (label, name) => this.#rename(label, name));
+    showStates(states, stream, columns, (label, name) => this.#rename(summary.id, label, name));
     showTransitions(states.transitions);
     showEvents(events, summary.last_event_id, names, (event) => this.#lookAt(event));
     this.#shownFor = situation;
@@ -196,13 +196,14 @@ export class StreamView {
     this.#reload();
   }
 
-  async #rename(label, name) {
+  async #rename(id, label, name) {
     const request = {
       method: "PATCH",
       body: JSON.stringify({ name }),
       headers: { "Content-Type": "application/json" },
     };
-    byId("naming-trouble").textContent = await call(`${streamPath(this.id)}/states/${label}`, {}, request).then(
+    const saving = call(`${streamPath(id)}/states/${label}`, {}, request);
+    byId("naming-trouble").textContent = await saving.then(
       () => "",
       (error) => `The name was not saved: ${error.message}`,
     );

@@ -1,6 +1,6 @@
 // The page for adding data: what to type, and a place to drop a file.
 
-import { call, hasToken, Refusal, streamPath } from "./api.js";
+import { call, hasToken, streamPath } from "./api.js";
 import { byId, element } from "./dom.js";
 import { linkTo } from "./stream-list.js";
 
@@ -71,10 +71,10 @@ async function upload(file) {
   } catch (error) {
     const columns = error.problem?.columns;
     if (columns) offerColumns(columns);
-    const cause = error instanceof Refusal ? error.message : "it could not be sent";
+    // A browser that is still sending may never see the refusal of a file that is too long.
     const advice = (error.status ?? 413) === 413 ? " (sohmm send takes files of any length)" : "";
     const choose = "tick one column, or several to model them together.";
-    showProgress(`${file.name}: ${columns ? choose : cause + advice}`, { failed: true });
+    showProgress(`${file.name}: ${columns ? choose : error.message + advice}`, { failed: true });
   }
 }
 

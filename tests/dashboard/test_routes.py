@@ -1,0 +1,62 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tests.dashboard.streams import levels, post
+
+
+def read(server, stream, route, **query):
+    return server.http.get(f"/v1/streams/{stream}/{route}", params=query).raise_for_status().json()
+
+
+@pytest.fixture(scope="module")
+def long_stream(server):
+    values = levels(0, 20, 0, 40, stay=17_000)  # longer than the route's page
+    values[66_000] = 500
+    return post(server, values)
+
+
+@pytest.mark.parametrize("smoothed", [False, True])
+def test_the_overview_agrees_with_history(server, long_stream, smoothed):
+    history = read(server, long_stream, "history", start=100, limit=100_000, smoothed=smoothed)
+    overview = read(server, long_stream, "overview", start=100, buckets=97, smoothed=smoothed)
+    assert (overview["start"], overview["end"], overview["width"]) == (100, 68_000, 700)
+    values = np.reshape(history["value"], (97, 700))
+    assert overview["columns"][0]["low"] == values.min(axis=1).tolist()
+    assert overview["columns"][0]["high"] == values.max(axis=1).tolist()
+    labels = [str(label or 0) for label in history["smoothed_state" if smoothed else "state"]]
+    assert overview["state_counts"] == [Counter(row) for row in np.reshape(labels, (97, 700))]
+    assert (66_000, [500]) in [(one["t"], one["values"]) for one in overview["anomalies"]]
+
+
+def test_columns_are_chosen_by_index(server):
+    stream = post(server, [None])
+    post(server, [[1, 2, 3], [4, None, 6]], stream)
+    columns = read(server, stream, "overview", column=[2, 1])["columns"]
+    assert [(one["index"], one["mean"]) for one in columns] == [
+        (2, [None, 3, 6]),
+        (1, [None, 2, None]),
+    ]
+
+
+def test_a_stretch_beyond_the_stream_is_empty(server):
+    overview = read(server, post(server, [1, 2]), "overview", start=50)
+    assert (overview["start"], overview["end"], overview["state_counts"]) == (2, 2, [])
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("column=1", "column"),
+        ("column=-1", "column"),
+        ("buckets=0", "buckets"),
+        ("buckets=4001", "buckets"),
+        ("start=5&end=4", "end"),
+        ("points=5", "points"),
+    ],
+)
+def test_a_bad_query_is_refused_by_name(server, long_stream, query, cause):
+    reply = server.http.get(f"/v1/streams/{long_stream}/overview?{query}")
+    assert reply.status_code == 422
+    assert cause in reply.json()["detail"]

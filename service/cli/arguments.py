@@ -80,6 +80,7 @@ def read_options(arguments: argparse.Namespace, settings: dict[str, Any]) -> Rea
     return ReadOptions(
         column=arguments.column,
         all_columns=arguments.all_columns or arguments.each_column,
+        each_column=arguments.each_column,
         exclude=arguments.exclude,
         time_column=arguments.time_column,
         time_unit=arguments.time_unit,

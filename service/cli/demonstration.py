@@ -75,8 +75,10 @@ def _present(client: Client, stay: bool) -> None:
     t = 0
     for values in _posts(_SCRIPT, random):
         reply = client.append(_STREAM, Chunk(values, None, None), t).json()
+        births = {event["t"] for event in reply["events"] if event["type"] == "state_born"}
         for event in reply["events"]:
-            if event["type"] != "anomaly":
+            is_echo = event["type"] == "state_changed" and event["t"] in births
+            if event["type"] != "anomaly" and not is_echo:
                 count = reply["state_count"][event["t"] - t]
                 tally = f"{'#' * count} {counted(count, 'state')}"
                 _say(f"  t = {event['t']:3}  {_news(event):20}{tally}")

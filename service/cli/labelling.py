@@ -49,7 +49,6 @@ class _Labelling:
         from sohmm.filters.compiled import is_cached
         from sohmm.filters.online import OnlineHMM
 
-        next(table.chunks())  # refuses columns that cannot be one stream
         if not is_cached():
             note("First start: compiling the kernels, which takes about a minute, once.")
         self._name, self._table, self._arguments = name, table, arguments
@@ -67,7 +66,7 @@ class _Labelling:
         if plot and sketch and self._engine.t >= 0:
             from sohmm.service.cli.plot import draw
 
-            draw(sketch, self._table, self._name, self._engine.family == "counts", plot)
+            draw(sketch, self._table, self._name, self._engine, plot)
 
     def _write(self, header: bool, with_name: bool, sketch: Sketch | None) -> None:
         table, engine = self._table, self._engine

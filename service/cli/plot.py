@@ -17,6 +17,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from sohmm.filters.arrays import Floats
+from sohmm.filters.online import OnlineHMM
 from sohmm.service.cli.sketch import MOST_PANELS, Sketch
 from sohmm.service.cli.terminal import counted, printable
 from sohmm.service.files.table import Table
@@ -38,47 +39,53 @@ _STYLE: Any = {
 }
 
 
-def draw(sketch: Sketch, table: Table, title: str, is_counts: bool, path: Path) -> None:
+def draw(sketch: Sketch, table: Table, title: str, engine: OnlineHMM, path: Path) -> None:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of glyphs that the font lacks, and the like
-        figure_of(sketch, table, title, is_counts).savefig(path, dpi=140)
+        _figure(sketch, table, title, engine).savefig(path, dpi=140)
 
 
-def figure_of(sketch: Sketch, table: Table, title: str, is_counts: bool) -> Figure:
+def _figure(sketch: Sketch, table: Table, title: str, engine: OnlineHMM) -> Figure:
     buckets, names = sketch.buckets, table.names[:MOST_PANELS]
     height = 3.6 if len(names) == 1 else max(0.85, 4.2 / len(names))
     figure = Figure(figsize=(12, height * len(names) + 1.9), layout="constrained")
     ratios = [height] * len(names) + [0.75]
     *panels, bottom = figure.subplots(len(ratios), sharex=True, height_ratios=ratios)
     edges = _edges(sketch, table, bottom)
+    across = {"rotation": 0, "ha": "right", "va": "center"} if len(names) > 1 else {}
     for column, (panel, name) in enumerate(zip(panels, names, strict=True)):
         _shade(panel, edges, buckets["state"])
         if "tally" in buckets:
             _draw_symbols(panel, edges, sketch)
         else:
-            _draw_numbers(panel, edges, sketch, column, is_counts)
-        across = {"rotation": 0, "ha": "right", "va": "center"} if len(names) > 1 else {}
+            _draw_numbers(panel, edges, sketch, column, engine.family == "counts")
         panel.set_ylabel(printable(name)[:28], **across)
     anomalies = _middles(edges)[buckets["anomaly"] > 0]
     marker: dict[str, Any] = {"marker": "v", "markersize": 4, "color": _INK, "linestyle": ""}
     above = panels[0].get_xaxis_transform()
-    panels[0].plot(anomalies, np.ones_like(anomalies), transform=above, clip_on=False, **marker)
+    tops = np.ones_like(anomalies)
+    panels[0].plot(anomalies, tops, transform=above, clip_on=False, in_layout=False, **marker)
 
     bottom.stairs(buckets["count"], edges, baseline=None, color=_INK, linewidth=1.2)
-    bottom.set(ylabel="states", xlim=edges[[0, -1]], ylim=(0, 1.15 * buckets["count"].max() + 0.2))
+    bottom.set_ylabel("states", **across)
+    bottom.set(xlim=edges[[0, -1]], ylim=(0, 1.15 * buckets["count"].max() + 0.2))
     bottom.yaxis.set_major_locator(MaxNLocator(3, integer=True))
     found = f"{counted(int(buckets['count'][-1]), 'state')} in {counted(sketch.length, 'row')}"
     part = f" (the first {len(names)} of {len(table.names)} columns)" * (names != table.names)
     panels[0].set_title(f"{title}: {found}{part}", loc="left", fontsize=12, pad=10)
-    labels = sorted(sketch.labels, key=lambda label: label or np.inf)[:_MOST_KEYS]
-    keys: list[Any] = [
-        Patch(label=f"state {label}" if label else "unconfirmed", **_look(label))
-        for label in labels
-    ]
+    keys: list[Any] = _keys(sketch, engine)
     keys += [Line2D([], [], label="anomaly", **marker)] * bool(len(anomalies))
-    figure.legend(handles=keys, loc="outside lower center", ncols=min(10, len(keys)), frameon=False)
-    figure.align_ylabels()
+    figure.legend(handles=keys, loc="outside lower center", ncols=min(8, len(keys)), frameon=False)
     return figure
+
+
+def _keys(sketch: Sketch, engine: OnlineHMM) -> list[Patch]:
+    names = {0: "unconfirmed"}
+    for state in engine.states().states:
+        heir = f" (now {state.merged_into})" if state.merged_into else ""
+        names[state.label] = f"state {state.label}{heir}"
+    labels = sorted(sketch.labels, key=lambda label: label or np.inf)[:_MOST_KEYS]
+    return [Patch(label=names.get(label, f"state {label}"), **_look(label)) for label in labels]
 
 
 def _edges(sketch: Sketch, table: Table, axis: Axes) -> Floats:
@@ -153,7 +160,7 @@ def _draw_symbols(panel: Axes, edges: Floats, sketch: Sketch) -> None:
     starts = np.arange(0, len(edges) - 1, 1 + len(edges) // _MOST_BARS)
     tally = np.add.reduceat(sketch.buckets["tally"], starts)
     shares = tally / np.maximum(1, tally.sum(axis=1, keepdims=True))
-    halves = 0.42 * shares / max(shares.max(), 1e-9)
+    halves = 0.3 * shares / max(shares.max(), 1e-9)
     halves[tally > 0] = np.maximum(halves[tally > 0], 0.02)  # a rare symbol must not vanish
     bounds = np.append(edges[starts], edges[-1])
     for lane in range(len(names)):

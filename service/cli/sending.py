@@ -57,7 +57,6 @@ class Sender:
                     self._report(stream, table, added, held)
 
     def _stream_for(self, stream_id: str, table: Table) -> dict[str, Any]:
-        first = next(table.chunks())  # refuses columns that cannot be one stream
         stream = self._client.stream(stream_id)
         if stream is None:
             return self._client.create(stream_id, self._settings | {"columns": table.columns})
@@ -68,7 +67,7 @@ class Sender:
                     "change; give --stream for a new one"
                 )
         family, width = stream["inferred"]["family"], stream["inferred"]["dimension"]
-        is_text = isinstance(first.values, list)
+        is_text = table.is_categorical
         if family and (is_text != (family == "categorical") or (width or 1) != len(table.names)):
             holds = "categories" if family == "categorical" else counted(width or 1, "column")
             raise CommandError(

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
+import numpy as np
 from tqdm import tqdm
 
 _SHOWN_COLUMNS = 4
@@ -38,7 +39,8 @@ def states_table(
 ) -> list[str]:
     """Lay out the `states` of `GET /states`, a line each."""
     active = [state for state in states if state["merged_into"] is None]
-    figures = [_figures(state, columns) for state in active]
+    shown = _telling_columns(active, columns)
+    figures = [_figures(state, shown) for state in active]
     headings = list(dict.fromkeys(heading for found in figures for heading in found))
     rows = [["state", "share", "first t", "typical stay", *map(printable, headings)]]
     for state, found in zip(active, figures, strict=True):
@@ -58,21 +60,33 @@ def states_table(
         "  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True))
         for row in rows
     ]
-    merged = [f"{s['label']} into {s['merged_into']}" for s in states if s["merged_into"]]
-    if merged:
-        lines.append(f"  merged: {', '.join(merged)}")
+    for heir in sorted({state["merged_into"] for state in states} - {None}):
+        absorbed = [str(state["label"]) for state in states if state["merged_into"] == heir]
+        lines.append(f"  merged into {heir}: {', '.join(absorbed)}")
     return lines if active else ["  no states yet"]
 
 
-def _figures(state: Mapping[str, Any], columns: Sequence[str] | None) -> dict[str, str]:
+def _telling_columns(
+    states: Sequence[Mapping[str, Any]], names: Sequence[str] | None
+) -> dict[int, str]:
+    """Pick the few coordinates of a vector whose means differ most between states."""
+    vectors = [state for state in states if isinstance(state["mean"], list)]
+    if not vectors:
+        return {}
+    means, sds = (np.array([state[key] for state in vectors], float) for key in ("mean", "sd"))
+    with np.errstate(all="ignore"):
+        order = np.argsort(-np.ptp(means, axis=0) / sds.mean(axis=0), kind="stable")
+    places = sorted(order[:_SHOWN_COLUMNS].tolist())
+    return {place: names[place] if names else f"value_{place}" for place in places}
+
+
+def _figures(state: Mapping[str, Any], columns: dict[int, str]) -> dict[str, str]:
     if chances := state["probabilities"]:
         likeliest = sorted(chances, key=chances.get, reverse=True)[:_SHOWN_SYMBOLS]
-        shown = [f"{printable(symbol[:20])} {chances[symbol]:.0%}" for symbol in likeliest]
+        shown = [f"{printable(s[:20])} {chances[s]:.0%}" for s in likeliest if chances[s] >= 0.01]
         return {"likeliest": ", ".join(shown)}
     if isinstance(state["mean"], list):
-        names = columns or [f"column {place + 1}" for place in range(len(state["mean"]))]
-        pairs = list(zip(names, state["mean"], strict=True))[:_SHOWN_COLUMNS]
-        return {f"mean {name}": _number(mean) for name, mean in pairs}
+        return {f"mean {name}": _number(state["mean"][place]) for place, name in columns.items()}
     return {key: _number(state[key]) for key in ("mean", "sd", "drift") if state[key] is not None}
 
 

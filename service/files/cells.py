@@ -44,12 +44,12 @@ _TIME_NAME = re.compile(
     r"(?:time(?:[ _]?stamp)?|date(?:[ _/]?time)?|ts|epoch|unix|year|datum|zeit)"
     r"(?:[ _]?[(\[]?(?P<unit>s|secs?|seconds|ms|millis|milliseconds|us|μs|ns|utc|unix)[)\]]?)?"
 )
-_LONGEST_TYPED = 400  # 1e308 written out in full
+_LONGEST_TYPED = 400  # 1e308 written out in full; normalising longer text can be slow
 
 
 def folded(text: str) -> str:
     """Return text without the differences that people do not see: case, width, outer spaces."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    return unicodedata.normalize("NFKC", text.strip()[: _LONGEST_TYPED + 1]).strip().casefold()
 
 
 def kind_of(cell: str) -> Kind:

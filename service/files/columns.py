@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+import polars as pl
+
 from sohmm.filters.limits import MAX_COLUMNS, MAX_SYMBOLS
 from sohmm.service.files import cells
 from sohmm.service.files.cells import TYPED, Kind
@@ -13,6 +15,8 @@ from sohmm.service.files.options import ColumnChoiceError, FileError, ReadOption
 from sohmm.service.files.sheet import Block, Sheet, text_of
 
 _SAMPLE = 200
+_MOST_FOLLOWED = 128  # columns that are read on past the first block; bounds the work
+_LONG_COUNT = 20
 _COUNTER_NAME = re.compile(r"t|i|n|index|idx|id|row|#|no\.?|step|sample|unnamed: 0")
 _EPOCH = re.compile(r"[12]\d{9}(\d{3}){0,3}([.,]\d+)?")  # the years 2001 to 2065, in any unit
 
@@ -36,6 +40,7 @@ class Columns:
         self._options = options
         self._names = [cells.folded(name) for name in sheet.names]
         self._samples: list[list[str]] = [[] for _ in sheet.names]
+        self._is_headerless = len(sheet.unnamed) == len(sheet.names)
         self._kinds = self._survey(blocks)
 
     def choose(self) -> Choice:
@@ -54,7 +59,11 @@ class Columns:
             for name in self._named(values):
                 self._find(name)  # refuses the name that repeats
         dated = time is not None and self._kinds[time] in ("date", "clock", "text")
-        return Choice(time, clock, dated, values, self._is_categorical(values))
+        categorical = self._is_categorical(values)
+        if len(values) > (1 if categorical else MAX_COLUMNS) and not options.each_column:
+            most = "one column of categories" if categorical else f"{MAX_COLUMNS} columns"
+            raise FileError(f"a stream takes at most {most}, not {len(values)}")
+        return Choice(time, clock, dated, values, categorical)
 
     def _survey(self, blocks: Sequence[Block]) -> list[Kind]:
         """A column that begins empty or as text may turn to numbers, so those are read on."""
@@ -69,6 +78,7 @@ class Columns:
                 self._samples[column] += sample if len(self._samples[column]) < 10 * _SAMPLE else []
                 seen[column] += map(cells.kind_of, sample)
             unsettled = [c for c in unsettled if cells.column_kind(seen[c]) not in TYPED]
+            del unsettled[_MOST_FOLLOWED:]
             if not unsettled:
                 break
         return list(map(cells.column_kind, seen))
@@ -89,7 +99,7 @@ class Columns:
 
     def _stream_columns(self) -> list[int]:
         names = self._options.stream_columns or ()
-        if len(names) < 2 or len(self._sheet.unnamed) == len(self._names):
+        if len(names) < 2 or self._is_headerless:
             return []
         return [] if self._options.all_columns else [self._find(name) for name in names]
 
@@ -122,13 +132,15 @@ class Columns:
         named = [c for c in free if cells.is_time_name(self._names[c]) and self._samples[c]]
         dates = [column for column in free if self._kinds[column] == "date"]
         numbers = [column for column in free if self._kinds[column] == "number"]
+        if not self._options.column:  # in "runner,time" the time is what was measured
+            named = [c for c in named if self._is_epoch(c) or self._runs_on(c, share=0.7)]
         for candidates in (
             [column for column in dates if column in named],
             dates,
             [column for column in named if self._names[column] != "year"],
             [column for column in free if self._kinds[column] == "clock"],
             named,
-            [column for column in numbers if column == 0 and self._is_epoch(column)],
+            [c for c in numbers[:1] if c < 1 and self._is_epoch(c) and self._runs_on(c)],
             [column for column in numbers if self._names[column] == "t" and self._runs_on(column)],
         ):
             if len(candidates) > 1:
@@ -141,28 +153,30 @@ class Columns:
         return None
 
     def _is_epoch(self, column: int) -> bool:
-        return all(map(_EPOCH.fullmatch, self._samples[column])) and self._runs_on(column)
+        return all(map(_EPOCH.fullmatch, self._samples[column]))
 
-    def _runs_on(self, column: int) -> bool:
-        """Whether nearly every step goes the same way, as a clock's or a counter's does."""
-        try:
-            numbers = [float(cell.replace(",", ".")) for cell in self._samples[column]]
-        except ValueError:
-            return False
+    def _runs_on(self, column: int, *, share: float = 0.9) -> bool:
+        """Whether most steps go the same way, as a clock's do and a measurement's do not."""
+        sample = [cell.replace(",", ".") for cell in self._samples[column]]
+        numbers = pl.Series(sample, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
         steps = Counter(b > a for a, b in pairwise(numbers) if a != b)
-        return 10 * min(steps[True], steps[False]) <= steps.total()
+        return max(steps[True], steps[False]) >= int(share * steps.total())
 
     def _is_counter(self, column: int) -> bool:
         """A row number, or a time that another column gives better."""
         sample, name = self._samples[column], self._names[column]
-        if column in self._sheet.unnamed:
-            if column or len(sample) < 3 or not all(c.isdecimal() and len(c) < 19 for c in sample):
-                return False
-            return len({int(b) - int(a) for a, b in pairwise(sample)} - {0}) == 1 and (
-                len(set(sample)) == len(sample)
-            )
-        plain = _COUNTER_NAME.fullmatch(name) and all(map(str.isdecimal, sample))
-        return bool(plain or cells.is_time_name(name)) and self._runs_on(column)
+        if cells.is_time_name(name):
+            return self._runs_on(column)
+        if self._is_headerless:  # where only a long run is evidence
+            may_be = column == 0 and len(sample) >= _LONG_COUNT and not self._options.all_columns
+        elif column in self._sheet.unnamed:
+            may_be = column == 0
+        else:
+            may_be = _COUNTER_NAME.fullmatch(name) is not None
+        if not (may_be and all(cell.isdecimal() and len(cell) < 19 for cell in sample)):
+            return False
+        steps = {int(b) - int(a) for a, b in pairwise(sample)}
+        return len(steps) <= 1 and 0 not in steps
 
     def _values(self, free: list[int]) -> list[int]:
         options = self._options
@@ -181,7 +195,7 @@ class Columns:
         else:
             candidates = sorted(texts + empty) if options.family is None else empty
         candidates = candidates or numbers or texts or [c for c in free if not self._samples[c]][:1]
-        fits_stream = len(self._sheet.unnamed) == len(self._names) and options.stream_columns
+        fits_stream = self._is_headerless and options.stream_columns
         if len(candidates) > 1 and not (options.all_columns or options.exclude or fits_stream):
             names = self._named(candidates)
             several = f", or take them all with {options.spell('all_columns')}" * bool(numbers)
@@ -195,7 +209,7 @@ class Columns:
     def _is_categorical(self, values: list[int]) -> bool:
         if self._options.family is not None:
             return self._options.family == "categorical"
-        if len(values) > 1 or self._kinds[values[0]] != "text":
+        if any(self._kinds[column] != "text" for column in values):
             return False
         sample = self._samples[values[0]]
         if len(set(sample)) > max(MAX_SYMBOLS, len(sample) // 2):
@@ -207,11 +221,3 @@ class Columns:
 
     def _named(self, columns: list[int]) -> list[str]:
         return [self._sheet.names[column] for column in columns]
-
-
-def check_width(choice: Choice) -> None:
-    """Refuse a choice of columns that cannot be one stream."""
-    if len(choice.values) > MAX_COLUMNS:
-        raise FileError(f"a stream takes at most {MAX_COLUMNS} columns, not {len(choice.values)}")
-    if choice.categorical and len(choice.values) > 1:
-        raise FileError("a stream of categories takes a single column")

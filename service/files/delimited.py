@@ -9,7 +9,7 @@ import polars as pl
 
 from sohmm.service.files.layout import Layout, split_rows
 from sohmm.service.files.options import FileError, quoted
-from sohmm.service.files.sheet import ROW, Block, Sheet, make_block
+from sohmm.service.files.sheet import BLOCK_CELLS, ROW, Block, Sheet, make_block
 
 
 def delimited_sheet(head: list[str], groups: Iterator[list[str]], layout: Layout) -> Sheet:
@@ -40,7 +40,7 @@ def _blocks(groups: Iterator[list[str]], layout: Layout) -> Iterator[Block]:
         rows: list[list[str]] = []
         try:
             rows.extend(islice(reader, 1))  # waits for the next group
-            rows.extend(islice(reader, arrived - reader.line_num))
+            rows.extend(islice(reader, min(arrived - reader.line_num, BLOCK_CELLS // layout.width)))
         except csv.Error as error:
             raise FileError(
                 f"row {first + len(rows)} has a quotation mark that is not closed, or a cell "

@@ -73,6 +73,9 @@ def find_layout(lines: Sequence[str], options: ReadOptions, *, live: bool) -> La
     full = [row for row in rows if len(row.cells) >= width]
     kinds = [cells.column_kind(row.kinds[column] for row in full) for column in range(width)]
     typed = {column: kind for column, kind in enumerate(kinds) if kind in TYPED}
+    if options.family == "categorical":  # among codes such as 404, words are values too
+        words = Counter(c for row in full for c, kind in enumerate(row.kinds) if kind == "text")
+        typed = {c: kind for c, kind in typed.items() if kind != "number" or words[c] < 2}
     if typed:
         header, body = _split_by_type(rows, typed, options)
     else:
@@ -87,7 +90,7 @@ def find_layout(lines: Sequence[str], options: ReadOptions, *, live: bool) -> La
     names = _names(header.cells, separator) if header else None
     width = len(names) if names else width
     needed = min(width, max(typed, default=width - 1) + 1)
-    if "number" not in kinds:  # the values are then in a text column
+    if "number" not in typed.values():  # the values are then in a text column
         needed = min(width, len(kinds))
     return Layout(separator, names, width, needed, body[0].line, body[0].number)
 

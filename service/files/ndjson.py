@@ -7,13 +7,12 @@ from typing import Any
 
 from sohmm.filters.limits import MAX_COLUMNS
 from sohmm.service.files.options import MAX_FILE_COLUMNS, FileError, quoted
-from sohmm.service.files.sheet import Block, Sheet, make_block
+from sohmm.service.files.sheet import BLOCK_CELLS, Block, Sheet, make_block
 
-_OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([-\d{\["]|null|$))')
+_OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\["]|null|$|-?\d[-+.eE\d]*\s*[,\]]))')
 # Numbers stay text, so that both formats share one conversion and its checks.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
 _FLAT = {str, type(None)}
-_BLOCK_CELLS = 1_000_000  # bounds a block whose rows each name different fields
 _ONE_A_LINE = "write one JSON value a line, as `jq -c '.[]'` does for an array"
 
 
@@ -42,7 +41,7 @@ class _Flattener:
             numbers = [number for number, line in enumerate(lines, first) if not line.isspace()]
             records = [self._record(lines[number - first], number) for number in numbers]
             first += len(lines)
-            size = _BLOCK_CELLS // max(1, len(self._fields))
+            size = BLOCK_CELLS // max(1, len(self._fields))
             for start in range(0, len(records), size):
                 yield self._block(numbers[start : start + size], records[start : start + size])
 

@@ -96,7 +96,10 @@ class Numbers:
         unusable = ~numbers.is_finite().fill_null(False)
         if unusable.any():
             cause = "is not a number" + " with a decimal comma" * (mark == "comma")
-            self._sheet.refuse(block, unusable & ~is_missing(text), column, cause)
+            faults = unusable & ~is_missing(text)
+            if self._options.family is None and 2 * faults.sum() > len(faults):
+                cause += "; remove any units, or make the stream's family categorical"
+            self._sheet.refuse(block, faults, column, cause)
         return numbers.fill_nan(None)
 
 

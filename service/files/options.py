@@ -45,6 +45,8 @@ class ReadOptions:
     decimal: DecimalMark | None = None
     header: bool | None = None
     encoding: str = "utf-8"
+    each_column: bool = False
+    """The chosen columns are separate streams, so they need not fit in one."""
     family: str | None = None
     """The family of the stream that the values are for, if it is known."""
     stream_columns: Sequence[str] | None = None

@@ -34,7 +34,7 @@ def read_body(data: bytes, form: Format, options: ReadOptions, *, max_rows: int)
         if rows > max_rows:
             raise FileError(f"a batch holds at most {max_rows:,} rows; send it in parts")
         if rows * len(sheet.names) > max(PIECE_SIZE, _CELLS_PER_BYTE * len(data)):
-            raise FileError("the rows name too many different fields")
+            raise FileError("the rows leave out too many of the columns")
     return joined(list(Table(sheet, blocks, options).chunks()))
 
 

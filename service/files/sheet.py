@@ -12,6 +12,7 @@ from sohmm.service.files.options import FileError, quoted
 Block = pl.DataFrame
 """Some rows: their numbers in the file under ROW, and text columns named by position."""
 ROW = "row"
+BLOCK_CELLS = 1_000_000  # bounds a block whose rows are mostly empty, and so short in the file
 
 
 @dataclass

@@ -11,7 +11,7 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.limits import MAX_TEXT_LENGTH
 from sohmm.filters.results import Values
 from sohmm.service.files import cells
-from sohmm.service.files.columns import Columns, check_width
+from sohmm.service.files.columns import Columns
 from sohmm.service.files.layout import NoRowsError
 from sohmm.service.files.numbers import Numbers, is_missing
 from sohmm.service.files.options import FileError, ReadOptions, listed
@@ -96,6 +96,10 @@ class Table:
     def is_calendar(self) -> bool:
         return self._times is not None and self._times.is_calendar
 
+    @property
+    def is_categorical(self) -> bool:
+        return self._choice.categorical
+
     def each_column(self) -> Iterator["Table"]:
         for column in self._choice.values:
             table = copy(self)
@@ -104,7 +108,6 @@ class Table:
 
     def chunks(self, start: int = 0) -> Iterator[Chunk]:
         """Yield the observations from index `start`. A live table goes on until its pipe closes."""
-        check_width(self._choice)
         step = -1 if self.newest_first else 1
         for block in self._data(step):
             if start < len(block):

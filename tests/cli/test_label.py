@@ -84,7 +84,7 @@ def test_the_plot_shades_each_state_in_the_dashboards_colour(sohmm, columns, opt
     hues = darkness / np.maximum(darkness.max(axis=1, keepdims=True), 1e-9)
     for colour in palette["states"][:2]:
         own = 1 - np.array(to_rgb(colour))
-        assert (np.abs(hues - own / own.max()).max(axis=1) < 0.03).mean() > 0.03
+        assert (np.abs(hues - own / own.max()).max(axis=1) < 0.03).mean() > 0.05
 
 
 @pytest.mark.parametrize("values", [[1.5], [None, None]])

@@ -192,3 +192,27 @@ def test_columns_apart_by_spaces():
     chunk = read("# a b\n 1.5  2\n-3   4e2\n", all_columns=True)
     assert_array_equal(chunk.values, [[1.5, 2], [-3, 400]])
     assert chunk.columns == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,2\n3,4\n5,6\n",
+        "n,load\n1,5\n2,6\n9,5\n",
+        "runner,time\n" + "".join(f"{n},{9 + n % 2}.5\n" for n in range(12)),
+    ],
+)
+def test_a_measurement_is_not_taken_for_a_row_number_or_a_clock(text):
+    with pytest.raises(ColumnChoiceError):
+        read(text)
+
+
+def test_words_among_numeric_codes_are_not_taken_for_a_header():
+    codes = ["OK", "404", "404", "OK", "500", "500"]
+    assert read("\n".join(["code", *codes]), family="categorical").values == codes
+
+
+def test_short_rows_under_a_wide_header_cannot_fill_memory():
+    header = "value," + ",".join(f"note{n}" for n in range(2000))
+    with pytest.raises(FileError, match="leave out too many"):
+        read(header + "\n" + "1,\n" * 200_000)

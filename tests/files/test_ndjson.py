@@ -40,7 +40,7 @@ def test_lines(text, values, times, columns):
         ('[{"value": 1}]', "one JSON value a line"),
         ("[" * 100_000, "row 1"),
         ('"\\ud800"', "not valid Unicode"),
-        ("".join(f'{{"k{n}": 1}}\n' for n in range(2000)), "too many different fields"),
+        ("".join(f'{{"k{n}": 1}}\n' for n in range(2000)), "leave out too many"),
     ],
     ids=lambda item: item[:30],
 )

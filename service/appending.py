@@ -42,6 +42,7 @@ class Observations:
     def is_quick(self, stream: Stream) -> bool:
         return (
             len(self.values) <= _QUICK_LENGTH
+            and stream.head.anomaly_score is not None  # until then the model is taking shape
             and self.expected_t in (None, stream.head.t + 1)
             and stream.engine.is_quick(len(self.values))
         )

@@ -18,13 +18,13 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"  # PowerShell and Notepad write one
 
 
-async def read_bytes(request: Request) -> bytes:
-    _check_size(int(request.headers.get("content-length", 0)))
+async def read_bytes(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
+    _check_size(int(request.headers.get("content-length", 0)), limit)
     parts, size = [], 0
     try:
         async for part in request.stream():
             size += len(part)
-            _check_size(size)
+            _check_size(size, limit)
             parts.append(part)
     except ClientDisconnect:
         raise ProblemError(400, "the connection closed before the body ended") from None
@@ -56,13 +56,10 @@ def parse_json(body: bytes) -> dict[str, Any]:
     return content
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise ProblemError(
-            413,
-            f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB; "
-            "send it in pieces, as `sohmm send` does",
-        )
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        advice = "; send it in pieces, as `sohmm send` does" if limit == MAX_BODY_BYTES else ""
+        raise ProblemError(413, f"the body is over the limit of {limit // 2**20} MiB{advice}")
 
 
 def _check_structure(body: bytes) -> None:

@@ -52,7 +52,7 @@ class Cache:
         return slot
 
     def account(self, slot: Slot) -> None:
-        nbytes = slot.stream.engine.nbytes if slot.stream else 0
+        nbytes = slot.stream.nbytes if slot.stream else 0
         self.nbytes += nbytes - slot.nbytes
         slot.nbytes, slot.used_at = nbytes, time.monotonic()
         if slot.stream is None and not slot.users:

@@ -48,14 +48,6 @@ class Feed:
         for alarm in self._readers:
             alarm.set()
 
-    def check_room(self) -> None:
-        if len(self._readers) >= MAX_EVENT_READERS:
-            raise ProblemError(
-                429,
-                f"this server has its limit of {MAX_EVENT_READERS} event readers; "
-                "one reader of /v1/events can follow every stream",
-            )
-
     async def watch(self, position: int) -> None:
         """Wake the readers whose streams have events after `position`, for ever."""
         patience = _POLL_SECONDS if self._database.driver.shared else None
@@ -75,11 +67,23 @@ class Feed:
             await asyncio.sleep(_PAUSE_SECONDS)
 
     async def follow(self, head: Head | None, start: int) -> AsyncIterator[bytes]:
-        """Yield one stream's events from an id, or every stream's from a position."""
+        """Return one stream's events from an id, or every stream's from a position."""
+        if len(self._readers) >= MAX_EVENT_READERS:
+            raise ProblemError(
+                429,
+                f"this server has its limit of {MAX_EVENT_READERS} event readers; "
+                "one reader of /v1/events can follow every stream",
+            )
+        frames = self._frames(head, start)
+        await anext(frames)
+        return frames
+
+    async def _frames(self, head: Head | None, start: int) -> AsyncIterator[bytes]:
         alarm, across = asyncio.Event(), head is None
         incarnation = self._readers[alarm] = head.incarnation if head else None
         self.notify()
         try:
+            yield b""  # now it counts as a reader, until it ends or is dropped
             yield KEEPALIVE_COMMENT  # so that proxies pass the headers on now
             while not self._is_closed:
                 alarm.clear()

@@ -1,6 +1,7 @@
 """Bounds on requests. Each is above real use and keeps one request from hurting the others."""
 
 MAX_BODY_BYTES = 16 * 2**20
+MAX_SNAPSHOT_BYTES = 128 * 2**20  # a scalar stream's is 0.1 MB, but it grows with columns squared
 MAX_JSON_ITEMS = 2_000_000  # a parsed item takes up to 100 bytes, however short its text
 MAX_JSON_DEPTH = 16
 MAX_BATCH = 250_000

@@ -21,6 +21,7 @@ from sohmm.service.storage.rows import Change, Head
 # A snapshot is due when recovery would have to replay this much work. The clock decides only
 # when one is written, never what the stream computes.
 _LONGEST_REPLAY_SECONDS = 0.2
+_MORE_SECONDS_PER_BYTE = 1e-7  # so that writing a wide stream's snapshots stays a small cost
 
 
 class Stream:
@@ -31,6 +32,7 @@ class Stream:
         self.engine = engine
         self.replay_seconds = 0.0
         """The engine's work since the stored snapshot."""
+        self.nbytes = engine.nbytes
         self._names: dict[int | None, str | None] = {}
         self._saved_revision = engine.revision
         self._change: Change | None = None
@@ -51,10 +53,11 @@ class Stream:
 
     @property
     def needs_snapshot(self) -> bool:
+        longest = _LONGEST_REPLAY_SECONDS + self.nbytes * _MORE_SECONDS_PER_BYTE
         return (
             self._wants_snapshot
             or self.engine.revision != self._saved_revision
-            or (self._change is not None and self.replay_seconds > _LONGEST_REPLAY_SECONDS)
+            or (self._change is not None and self.replay_seconds > longest)
         )
 
     def update(

@@ -83,6 +83,8 @@ class Streams:
                         self._use_locked, stream_id, work, create
                     )
                 self._on_events()
+            if not is_inline:  # quick work does not change the model's shape
+                stream.nbytes = stream.engine.nbytes
             slot.stream = stream
         while excess := self.cache.excess():
             await self._evict(excess)
@@ -121,7 +123,7 @@ class Streams:
     def _read_backlog(self, stream_id: str, cached: Stream | None) -> Backlog | None:
         with self.database.transaction(write=False) as connection:
             head = reads.head(connection, stream_id)
-            return head and Backlog.read(connection, head, cached)
+            return Backlog.read(connection, head, cached) if head else None
 
     async def _commit(self, stream: Stream) -> bool:
         change = await asyncio.to_thread(stream.seal) if stream.needs_snapshot else stream.seal()
@@ -139,7 +141,8 @@ class Streams:
         while True:
             with self.database.transaction(write=True) as connection:
                 head = reads.head(connection, stream_id, self.database.driver.lock_row)
-                stream = _opened(stream_id, head and Backlog.read(connection, head, None), create)
+                backlog = Backlog.read(connection, head, None) if head else None
+                stream = _opened(stream_id, backlog, create)
                 result = work(stream)
                 change = stream.seal()
                 outcomes = writes.store(connection, [change] if change else [], self._max_streams)

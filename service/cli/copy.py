@@ -16,7 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from sohmm.service.cli.terminal import counted, progress_bar
     from sohmm.service.storage.transfer import copy_database
 
-    count = copy_database(arguments.source, arguments.target, lambda done, total: None)
-    print(f"Copied {count:,} {'stream' if count == 1 else 'streams'}.")
+    with progress_bar("Copying", None, quiet=False, unit=" streams") as bar:
+
+        def report(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        count = copy_database(arguments.source, arguments.target, report)
+    print(f"Copied {counted(count, 'stream')}.")

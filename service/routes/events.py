@@ -69,8 +69,7 @@ def _first(start: int, new_only: bool, last_seen: int | None, latest: int) -> in
 async def _reply(request: Request, head: Head | None, start: int, limit: int) -> Response:
     service, across = service_of(request), head is None
     if accepts(request, _SSE):
-        service.feed.check_room()
-        return StreamingResponse(service.feed.follow(head, start), 200, _UNBUFFERED, _SSE)
+        return StreamingResponse(await service.feed.follow(head, start), 200, _UNBUFFERED, _SSE)
     incarnation = head.incarnation if head else None
     events = await service.streams.database.read(reads.events, incarnation, start, limit + 1)
 

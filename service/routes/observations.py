@@ -26,7 +26,7 @@ from sohmm.service.routes.schemas import (
     SingleResult,
     TableQuery,
 )
-from sohmm.service.streams import MakeEngine, Streams
+from sohmm.service.streams import Streams
 
 router = APIRouter(tags=["Update"])
 
@@ -61,16 +61,14 @@ async def post_observations(request: Request) -> Response:
     streams = streams_of(request)
     body = await bodies.read_bytes(request)
     async with _turn(request, body):
-        create: MakeEngine = OnlineHMM
         if tables.is_table(request):
-            observations, create = await tables.read(request, stream_id, body)
-            is_single = False
+            observations, is_single = await tables.read(request, stream_id, body), False
         else:
             detail = _wants_detail(request)
             observations, is_single = await bodies.parsed(
                 body, lambda body: _observations(bodies.parse_json(body), detail)
             )
-        appended = await _append(streams, stream_id, observations, create)
+        appended = await _append(streams, stream_id, observations)
         if len(appended.records) <= _SHORT_REPLY:
             return json_reply(_results(appended, observations, is_single))
         return await asyncio.to_thread(lambda: json_reply(_results(appended, observations, False)))
@@ -115,7 +113,7 @@ async def _result_or_problem(
             if is_short
             else await asyncio.to_thread(_observations, entry, detail)
         )
-        appended = await _append(streams, stream_id, observations, OnlineHMM)
+        appended = await _append(streams, stream_id, observations)
     except problems.EXPECTED as error:
         problem = problems.problem_of(error)
         metrics.REFUSALS.labels(problem["status"]).inc()
@@ -125,13 +123,11 @@ async def _result_or_problem(
     return await asyncio.to_thread(_results, appended, observations, is_single)
 
 
-async def _append(
-    streams: Streams, stream_id: str, observations: Observations, create: MakeEngine
-) -> Appended:
+async def _append(streams: Streams, stream_id: str, observations: Observations) -> Appended:
     appended = await streams.use(
         stream_id,
         lambda stream: observations.append_to(stream, streams.database),
-        create=create,
+        create=OnlineHMM,
         is_quick=observations.is_quick,
     )
     metrics.OBSERVATIONS.inc(appended.added)

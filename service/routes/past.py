@@ -84,6 +84,7 @@ def _csv(records: Records, columns: list[str] | None, extra: dict[str, Any]) -> 
         time=records["time"],
         value=records.value,
         events=[],
+        detail=None,
         columns=columns,
         **{name: records[name] for name in RESULTS},
     )

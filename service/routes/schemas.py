@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from sohmm.filters.limits import MAX_TEXT_LENGTH
 from sohmm.filters.results import Event, Figure, Segment
 from sohmm.filters.settings import Settings
-from sohmm.service.limits import MAX_BATCH, MAX_INDEX, MAX_STREAMS_PER_CALL
+from sohmm.service.limits import MAX_INDEX, MAX_STREAMS_PER_CALL
 from sohmm.service.storage.rows import Summary
 
 Value = float | str | bool | list[float | None] | dict[str, float | None] | None
@@ -34,9 +34,7 @@ class ObservationsBody(Body):
     # The engine checks values and times, and names the index at fault.
     value: SkipValidation[Value] = None
     """A number, a vector (a list, or an object by column), a symbol, or null for missing."""
-    values: SkipValidation[list[Value]] = Field(
-        default=None, json_schema_extra={"maxItems": MAX_BATCH}
-    )  # type: ignore[assignment]
+    values: SkipValidation[list[Value] | None] = None
     time: SkipValidation[Time] = None
     """ISO 8601 (UTC if it has no zone) or Unix seconds."""
     times: SkipValidation[list[Time] | None] = None

@@ -9,10 +9,10 @@ from sohmm.filters.online import OnlineHMM
 from sohmm.filters.settings import Settings
 from sohmm.service import bodies
 from sohmm.service.errors import ProblemError
-from sohmm.service.limits import DEFAULT_PAGE
+from sohmm.service.limits import DEFAULT_PAGE, MAX_SNAPSHOT_BYTES
 from sohmm.service.replies import json_reply
 from sohmm.service.routes import openapi
-from sohmm.service.routes.common import Limit, StreamId, new_router, streams_of
+from sohmm.service.routes.common import Limit, StreamId, new_router, service_of, streams_of
 from sohmm.service.routes.schemas import LearningBody, StreamPage, StreamReply
 from sohmm.service.storage import reads
 from sohmm.service.stream import Stream
@@ -122,7 +122,6 @@ async def export_snapshot(request: Request, id: StreamId) -> Response:
 )
 async def import_snapshot(request: Request, id: StreamId) -> Response:
     """Make a stream that continues from a snapshot. It never replaces an existing stream."""
-    snapshot = await bodies.read_bytes(request)
 
     def work(stream: Stream) -> bool:
         if stream.is_new:
@@ -131,7 +130,10 @@ async def import_snapshot(request: Request, id: StreamId) -> Response:
             raise ProblemError(409, f"stream {id!r} exists; delete it or choose another id")
         return False
 
-    is_new = await streams_of(request).use(id, work, create=lambda: OnlineHMM.from_bytes(snapshot))
+    service = service_of(request)
+    async with service.large_bodies:
+        snapshot = await bodies.read_bytes(request, MAX_SNAPSHOT_BYTES)
+        is_new = await service.streams.use(id, work, create=lambda: OnlineHMM.from_bytes(snapshot))
     return await _described(request, id, 201 if is_new else 200)
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from email.message import Message
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import Request
 
@@ -16,7 +16,6 @@ from sohmm.service.files.options import ColumnChoiceError, ReadOptions
 from sohmm.service.limits import MAX_BATCH
 from sohmm.service.routes.common import refuse_unknown, streams_of
 from sohmm.service.routes.schemas import TableQuery
-from sohmm.service.streams import MakeEngine
 
 _FORMATS: dict[str, Literal["csv", "ndjson"]] = {
     "text/csv": "csv",
@@ -32,8 +31,7 @@ def is_table(request: Request) -> bool:
     return _media_type(request) in _FORMATS
 
 
-async def read(request: Request, stream_id: str, body: bytes) -> tuple[Observations, MakeEngine]:
-    """Also returns how to make the stream if it is new: with the table's column names."""
+async def read(request: Request, stream_id: str, body: bytes) -> Observations:
     refuse_unknown(request, TableQuery.model_fields)
     given = request.query_params
     query = TableQuery.model_validate({**given, **{key: given.getlist(key) for key in _REPEATABLE}})
@@ -44,30 +42,35 @@ async def read(request: Request, stream_id: str, body: bytes) -> tuple[Observati
         encoding=header.get_content_charset("utf-8"),
         **query.model_dump(exclude=_FOR_THE_STREAM),
     )
+    is_shapeless = True
     with suppress(NoStreamError):
-        options = await streams_of(request).read(stream_id, partial(_suited_to, options))
+        options, is_shapeless = await streams_of(request).read(stream_id, partial(_suit, options))
 
-    def parse() -> tuple[Observations, MakeEngine]:
+    def parse() -> Observations:
         from sohmm.service.files.reader import read_body  # Polars loads only if tables come
 
         try:
             table = read_body(body, _FORMATS[_media_type(request)], options, max_rows=MAX_BATCH)
         except ColumnChoiceError as error:
             raise ProblemError(422, str(error), columns=error.columns) from None
-        flags = query.model_dump(include=_FOR_THE_STREAM)
-        observations = Observations(table.values, table.times, **flags)
-        return observations, partial(OnlineHMM, columns=table.columns)
+        values: Any = table.values
+        if is_shapeless and table.columns:  # a stream takes its column names from its first value
+            values = values.tolist()
+            values[0] = dict(zip(table.columns, values[0], strict=True))
+        return Observations(values, table.times, **query.model_dump(include=_FOR_THE_STREAM))
 
     return await asyncio.to_thread(parse)
 
 
-def _suited_to(options: ReadOptions, engine: OnlineHMM) -> ReadOptions:
-    return replace(
+def _suit(options: ReadOptions, engine: OnlineHMM) -> tuple[ReadOptions, bool]:
+    """Also returns whether the stream has yet to learn what its values look like."""
+    suited = replace(
         options,
         family=engine.family,
         stream_columns=engine.columns,
         forward_time=engine.settings.dynamics == "continuous",
     )
+    return suited, engine.inferred()["dimension"] is None
 
 
 def _media_type(request: Request) -> str:

@@ -32,8 +32,11 @@ class SQLite(Driver):
 
     def claim(self) -> Connection:
         """The lock is SQLite's own, on an empty file, so it ends with the process."""
-        if not self.path.exists():
-            self.path.touch(0o600)  # it may come to hold the token
+        try:
+            if not self.path.exists():
+                self.path.touch(0o600)  # it may come to hold the token
+        except OSError as error:
+            raise StartError(f"cannot make the database {self.path}: {error.strerror}") from None
         lock = sqlite3.connect(f"{self.path}.lock", timeout=1, isolation_level=None)
         try:
             lock.execute("PRAGMA journal_mode = MEMORY")

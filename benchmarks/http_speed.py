@@ -1,0 +1,204 @@
+"""The service's speed beside a bare FastAPI echo and the engine: python -m benchmarks.http_speed.
+
+Default settings, learning on, every reply durable. Client and server share the machine. Rates and
+medians are the middle of three rounds that alternate between the two things compared.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import cycle, takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.http_client import latencies, request, seconds_for
+from sohmm import OnlineHMM
+from sohmm.filters.arrays import Floats
+from tests.service.running import Server
+
+BATCH = 2000
+LARGE_BATCH = 100_000
+CONNECTIONS = 32
+_ROUNDS = 3
+_SETTLED = 2000  # values that a stream has had before single values are timed
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    beside: str
+    ours: float
+    theirs: float
+    unit: str
+    """`/s`, for which the ratio should reach the target, or `ms`, for which it should stay below."""
+    target: float
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.theirs
+
+    @property
+    def is_met(self) -> bool:
+        return self.ratio <= self.target if self.unit == "ms" else self.ratio >= self.target
+
+
+def four_states(length: int, seed: int = 0) -> Floats:
+    """Stays of 50 on average, in four states of which two overlap."""
+    random = np.random.default_rng(seed)
+    states = np.cumsum((random.random(length) < 0.02) * random.integers(1, 4, length)) % 4
+    return random.normal(np.array([0, 2.5, 7, 12])[states])
+
+
+def measure(values: Floats | None = None, database: str | None = None) -> list[Row]:
+    """Time every row on 200,000 values. Without `database`, on a new SQLite file."""
+    values = four_states(200_000) if values is None else values
+    # Beside the checkout, because the system's temporary folder may not be on a disk.
+    with TemporaryDirectory(dir=".", prefix=".bench-") as folder, _echo() as echo_port:
+        location = database or Path(folder, "speed.db")
+        with Server(location) as server:
+            rows = [
+                _batches(server.port, values),
+                _single_values(server.port, echo_port, values),
+                *_one_client(server.port, echo_port, values),
+            ]
+            return rows + _cores(server, values)
+
+
+def _batches(port: int, values: Floats) -> Row:
+    def engine_seconds() -> float:
+        engine = OnlineHMM()
+        began = time.perf_counter()
+        engine.update_many(values)
+        return time.perf_counter() - began
+
+    OnlineHMM().update_many(values[:BATCH])
+    ours, theirs = _medians(lambda: seconds_for(port, [_posts(values, BATCH)]), engine_seconds)
+    rates = len(values) / ours, len(values) / theirs
+    return Row(f"batches of {BATCH:,}", "update_many", *rates, "/s", 0.4)
+
+
+def _single_values(port: int, echo_port: int, values: Floats) -> Row:
+    each = 300
+
+    def queues() -> list[list[bytes]]:
+        parts = np.array_split(values, CONNECTIONS)
+        return [_settled_singles(port, part, each)[1] for part in parts]
+
+    for_echo = queues()
+    ours, theirs = _medians(
+        lambda: seconds_for(port, queues()), lambda: seconds_for(echo_port, for_echo)
+    )
+    rates = CONNECTIONS * each / ours, CONNECTIONS * each / theirs
+    return Row(f"single values, {CONNECTIONS} connections and streams", "echo", *rates, "/s", 0.5)
+
+
+def _one_client(port: int, echo_port: int, values: Floats) -> list[Row]:
+    def singles() -> list[bytes]:
+        return _settled_singles(port, values, 3000)[1]
+
+    def spread(port: int, messages: Sequence[bytes]) -> Floats:
+        return np.percentile(latencies(port, messages), [50, 99]) * 1000
+
+    def beside_batches(size: int) -> Floats:
+        queue, messages = _posts(values, size), singles()
+        with ThreadPoolExecutor(1) as pool:
+            load = pool.submit(latencies, port, takewhile(lambda _: messages, cycle(queue)))
+            try:
+                return spread(port, messages)
+            finally:
+                messages.clear()
+                load.result()
+
+    path, for_echo = _settled_singles(port, values, 3000)
+    echo, alone, forecast, learning, large = _medians(
+        lambda: spread(echo_port, for_echo),
+        lambda: spread(port, singles()),
+        lambda: spread(port, [request(f"{path}/forecast")] * 1000),
+        lambda: beside_batches(BATCH),
+        lambda: beside_batches(LARGE_BATCH),
+    )
+    tails = {
+        "": alone,
+        f", beside batches of {BATCH:,}": learning,
+        f", beside batches of {LARGE_BATCH:,}": large,
+    }
+    return [
+        Row("one client, median", "echo's median", alone[0], echo[0], "ms", 4),
+        *(
+            Row(f"one client, 99th percentile{load}", "echo's median", tail[1], echo[0], "ms", 20)
+            for load, tail in tails.items()
+        ),
+        Row("10-step forecast, median", "echo's median", forecast[0], echo[0], "ms", 4),
+    ]
+
+
+def _cores(server: Server, values: Floats) -> list[Row]:
+    """No row where a process cannot be held to chosen cores, or there is only one."""
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    if len(cores) < 2:
+        return []
+
+    def rate(count: int) -> float:
+        for thread in Path(f"/proc/{server.process.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cores[:count])
+        queues = [_posts(values[: len(values) // 4], BATCH) for _ in range(8)]
+        return 2 * len(values) / seconds_for(server.port, queues)
+
+    two, one = _medians(lambda: rate(2), lambda: rate(1))
+    return [Row("batches to 8 streams on two cores", "one core", two, one, "/s", 1.6)]
+
+
+def _posts(values: Floats, size: int) -> list[bytes]:
+    path = f"{_new_path()}/observations"
+    starts = range(0, len(values), size)
+    return [request(path, {"values": values[at : at + size].tolist()}) for at in starts]
+
+
+def _settled_singles(port: int, values: Floats, count: int) -> tuple[str, list[bytes]]:
+    path = _new_path()
+    latencies(port, [request(f"{path}/observations", {"values": values[:_SETTLED].tolist()})])
+    rest = values[_SETTLED : _SETTLED + count].tolist()
+    return path, [request(f"{path}/observations", {"value": value}) for value in rest]
+
+
+def _new_path() -> str:
+    return f"/v1/streams/bench-{uuid.uuid4().hex}"
+
+
+def _medians(*measurements: Callable[[], float | Floats]) -> Floats:
+    return np.median([[run() for run in measurements] for _ in range(_ROUNDS)], axis=0)
+
+
+@contextmanager
+def _echo() -> Iterator[int]:
+    script = Path(__file__).with_name("http_echo.py")
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE) as process:
+        try:
+            yield int(process.stdout.readline())
+        finally:
+            process.terminate()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--database", help="a scratch PostgreSQL database, in place of SQLite")
+    for row in measure(database=parser.parse_args().database):
+        digits = 2 if row.unit == "ms" else 0
+        print(
+            f"{row.work:56}{row.ours:10,.{digits}f} {row.unit}  {row.beside:14}"
+            f"{row.theirs:10,.{digits}f} {row.unit}  ratio {row.ratio:5.2f}  target {row.target:<4g}"
+            f"{'' if row.is_met else '  missed'}"
+        )
+
+
+if __name__ == "__main__":
+    main()

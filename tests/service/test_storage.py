@@ -1,0 +1,164 @@
+"""What is promised of stored data, on both databases."""
+
+import sqlite3
+import time
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from sohmm.service.cli.main import main
+from sohmm.service.errors import StartError, UnavailableError
+from sohmm.service.storage import writes
+from sohmm.service.storage.database import Database
+from sohmm.service.storage.schema import FORMAT, TABLES, driver_for, open_database
+from tests.service.support import (
+    StreamClient,
+    embedded,
+    eventually,
+    joined,
+    ok,
+    problem,
+    reference,
+    regimes,
+)
+
+VALUES = regimes()
+
+
+def rows(location, sql):
+    with closing(Database(driver_for(location))) as database:
+        return database.query(lambda connection: connection.execute(sql).fetchall())
+
+
+def everything(location):
+    return {table: sorted(rows(location, f"SELECT * FROM {table}")) for table in TABLES}
+
+
+def test_a_stream_evicted_after_every_request_continues_unchanged(database, http):
+    cached = StreamClient(http)
+    with embedded(database, cache_mb=0) as forgetful:
+        evicted = cached.on(forgetful)
+        for start in range(0, len(VALUES), 20):
+            body = {"values": VALUES[start : start + 20], "new_sequence": start % 100 == 40}
+            assert evicted.post(**body) == cached.post(**body)
+        for route in ("forecast", "states", "state-count", "segments", "diagnostics"):
+            assert evicted.get(route) == cached.get(route)
+
+
+def test_short_batches_are_merged_into_few_rows_unchanged(database):
+    values = [None] * 3 + [[value, -value] for value in regimes(length=220)]
+    with embedded(database) as http:
+        stream = StreamClient(http)
+        for start, end in pairwise([0, 1, 3, *range(10, len(values), 25), len(values)]):
+            stream.post(values=values[start:end], times=list(range(start, end)))
+        history = stream.history()
+    assert rows(database, "SELECT COUNT(*) FROM sohmm_chunks WHERE start < 1024") == [(2,)]
+    assert history["value"] == [[None, None]] * 3 + values[3:]
+    assert joined([history]) == reference(values, range(len(values)))
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_after_a_commit_of_unknown_outcome_a_retry_doubles_nothing(stream, monkeypatch, is_stored):
+    def store_then_fail(connection, *arguments):
+        store(connection, *arguments)
+        if is_stored:
+            connection.execute("COMMIT")
+        raise UnavailableError("the connection was lost")
+
+    store = writes.store
+    stream.post(values=VALUES[:100])
+    with monkeypatch.context() as patch:
+        patch.setattr(writes, "store", store_then_fail)
+        response = stream.try_post(values=VALUES[100:200], expected_t=100)
+    assert "unavailable" in problem(response, 503)
+    assert response.headers["retry-after"]
+    assert stream.get("state-count")["t"] == (199 if is_stored else 99)
+    stream.post(values=VALUES[100:], expected_t=100)
+    assert joined([stream.history()]) == reference(VALUES)
+
+
+def test_retention_removes_old_history_and_keeps_the_model(database):
+    with embedded(database) as http:
+        stream = StreamClient(http)
+        stream.post(values=VALUES[:200])
+        stream.post(values=VALUES[200:210])
+    with open_database(database) as opened, opened.transaction(write=True) as connection:
+        last_week = time.time() - 7 * 86_400
+        connection.execute("UPDATE sohmm_chunks SET stored_at = ? WHERE start = 0", [last_week])
+    with embedded(database, retain_days=6, cache_mb=0) as http:
+        stream = stream.on(http)
+        eventually(lambda: stream.get()["first_t"] == 200)
+        stream.post(values=VALUES[210:])
+        expected = reference(VALUES)
+        assert stream.history()["log_predictive"] == expected["log_predictive"][200:]
+        assert stream.get("events")["events"] == [e for e in expected["events"] if e["t"] >= 200]
+    assert rows(database, "SELECT MIN(start) FROM sohmm_chunks") == [(200,)]
+
+
+def test_a_newer_format_is_refused_untouched(database, tmp_path):
+    with open_database(database) as opened, opened.transaction(write=True) as connection:
+        connection.execute(
+            "UPDATE sohmm_counters SET value = ? WHERE name = 'format'", [FORMAT + 1]
+        )
+    before = everything(database), "://" in database or Path(database).read_bytes()
+    with pytest.raises(StartError, match="newer"), open_database(database):
+        pass
+    assert main(["copy", database, str(tmp_path / "copy.db")]) == 1
+    assert (everything(database), "://" in database or Path(database).read_bytes()) == before
+
+
+def test_a_backup_taken_while_serving_restores(database, tmp_path, capsys):
+    live, backup = str(tmp_path / "live.db"), str(tmp_path / "backup.db")
+    with embedded(live) as http:
+        stream = StreamClient(http)
+        stream.post(values=VALUES[:200])
+        ok(http.patch(f"{stream.path}/states/1", json={"name": "idle"}))
+        stream.post(values=VALUES[200:210])
+        ok(http.put("/v1/streams/empty"))
+        assert main(["copy", live, database]) == 0
+        assert everything(database) == everything(live)
+    assert main(["copy", database, backup]) == 0
+    assert everything(backup) == everything(database)
+    assert main(["copy", live, database]) == 1
+    assert "empty database" in capsys.readouterr().err
+    with embedded(database) as http:
+        stream = stream.on(http)
+        stream.post(values=VALUES[210:])
+        assert joined([stream.history()]) == reference(VALUES)
+        assert stream.get("states")["states"][0]["name"] == "idle"
+
+
+def test_a_damaged_stream_is_named_and_can_be_deleted(tmp_path):
+    path = tmp_path / "a.db"
+    with embedded(path, cache_mb=0) as http:
+        stream = StreamClient(http)
+        stream.post(value=1)
+        with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+            connection.execute("UPDATE sohmm_snapshots SET snapshot = substr(snapshot, 1, 50)")
+        assert stream.id in problem(stream.try_post(value=2), 500)
+        assert http.delete(stream.path).status_code == 204
+
+
+@pytest.mark.parametrize(
+    ("location", "cause"),
+    [
+        ("{folder}/missing/a.db", "missing"),
+        ("{folder}/notes.txt", "not a database"),
+        ("{folder}", "unable to open"),
+        ("mysql://user:secret@localhost/a", "postgresql://"),
+        ("postgresql://user:secret%zz@localhost/a", "malformed"),
+        ("postgresql://user:secret@/a?host={folder}", "unavailable"),
+    ],
+)
+def test_an_unusable_database_is_one_line_without_the_password(tmp_path, location, cause):
+    folder = tmp_path / "folder"
+    folder.mkdir()
+    (folder / "notes.txt").write_text("These are someone's notes.\n" * 10)
+    with (
+        pytest.raises(StartError, match=cause) as caught,
+        open_database(location.format(folder=folder)),
+    ):
+        pass
+    assert "secret" not in str(caught.value)

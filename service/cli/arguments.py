@@ -23,7 +23,8 @@ _NUMERIC_SETTINGS = {
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="CSV or NDJSON; - for a pipe")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="CSV or NDJSON; - for a pipe")
+    parser.set_defaults(mistyped=parser.error)
     parser.add_argument("-q", "--quiet", action="store_true", help="no progress bar or summary")
     _add_column_arguments(parser)
     _add_reading_arguments(parser)
@@ -59,6 +60,15 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
         add(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=meaning)
     add("--initial-model", metavar="FILE", help="a model in JSON to start from, keeping its labels")
     add("--textbook", metavar="JSON", help="the plain conjugate model; {} for its defaults")
+
+
+def require_files(arguments: argparse.Namespace) -> None:
+    """In `--column load pump.csv`, the list of names has swallowed the file."""
+    for names in () if arguments.files else (arguments.column, arguments.exclude):
+        while len(names) > 1 and (names[-1] == "-" or Path(names[-1]).is_file()):
+            arguments.files = [names.pop(), *arguments.files]
+    if not arguments.files:
+        arguments.mistyped("name a FILE, or - for a pipe")
 
 
 def settings_of(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -12,7 +12,7 @@ examples:
 import argparse
 from pathlib import Path
 
-from sohmm.service.cli.arguments import add_shared_arguments, settings_of
+from sohmm.service.cli.arguments import add_shared_arguments, require_files, settings_of
 from sohmm.service.cli.errors import CommandError
 
 _IMAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    require_files(arguments)
     settings = settings_of(arguments)
     if arguments.plot is not None:
         if arguments.plot.suffix.lower() not in _IMAGES:

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from sohmm.filters.errors import InputError
+from sohmm.filters.results import Batch
+from sohmm.service.cli.ahead import ahead
 from sohmm.service.cli.arguments import read_options
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.cli.sketch import Sketch
 from sohmm.service.cli.sources import open_source, stream_names, streams_in
 from sohmm.service.cli.terminal import counted, note, printable, progress_bar, states_table
-from sohmm.service.files.table import Table
+from sohmm.service.files.table import Chunk, Table
 from sohmm.service.files.writer import results_csv
 
 
@@ -69,18 +72,14 @@ class _Labelling:
             draw(sketch, self._table, self._name, self._engine, plot)
 
     def _write(self, header: bool, with_name: bool, sketch: Sketch | None) -> None:
-        table, engine = self._table, self._engine
+        table = self._table
+        if table.live:
+            batches: Iterator[Batch] = map(self._update, table.chunks())
+        else:
+            batches = ahead(map(self._update, ahead(table.chunks())))
         quiet = self._arguments.quiet or sys.stdout.isatty()  # rows would tear a bar apart
         with progress_bar(self._name, None if table.live else table.length, quiet=quiet) as bar:
-            for chunk in table.chunks():
-                try:
-                    batch = engine.update_many(
-                        chunk.values, chunk.times, detail=self._arguments.detail
-                    )
-                except InputError as error:
-                    cause = f"{self._name}, counting from t = {engine.t + 1:,}: {error}"
-                    raise CommandError(cause) from None
-                batch = replace(batch, value=chunk.values, columns=chunk.columns)
+            for batch in batches:
                 extra = {"stream": np.full(len(batch), self._name)} if with_name else {}
                 rows = results_csv(batch, header=header, extra=extra, calendar=table.is_calendar)
                 _emit(rows)
@@ -88,6 +87,16 @@ class _Labelling:
                 if sketch:
                     sketch.add(batch)
                 bar.update(len(batch))
+
+    def _update(self, chunk: Chunk) -> Batch:
+        engine = self._engine
+        try:
+            batch = engine.update_many(chunk.values, chunk.times, detail=self._arguments.detail)
+        except InputError as error:
+            cause = f"{self._name}, counting from t = {engine.t + 1:,}: {error}"
+            raise CommandError(cause) from None
+        # The engine cannot know the form of values that have all been missing so far.
+        return replace(batch, value=chunk.values, columns=chunk.columns)
 
     def _summarise(self) -> None:
         table, engine = self._table, self._engine

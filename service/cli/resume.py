@@ -22,6 +22,7 @@ from sohmm.service.files.table import Chunk, Table, joined
 _WINDOW = 10_000  # the latest stored rows, which a table is matched against
 _PAGE = 50_000
 _LONG_RUN = 100  # a match this long is worth doubting aloud, however plain its values
+_OPENING = 30  # rows by which a file is recognised
 _CLOCK_STEP = 3600  # the furthest that a clock is set back, when summer time ends
 _REVISION = 0.05  # in standard deviations: a smaller difference is rounding, not another series
 
@@ -49,7 +50,11 @@ class Resumption:
             return held
         if self._is_in_history():
             return self._table.length
-        return self._revised_overlap() if self._timed else 0
+        if self._timed:
+            return self._revised_overlap()
+        if self._begins_as_stored():
+            raise self._unclear("has no times, and begins with stored rows but then differs")
+        return 0
 
     def rows_until_last_time(self) -> int:
         """Count leading rows up to the stream's last time, and at it only as many as are stored."""
@@ -124,6 +129,14 @@ class Resumption:
                     yield self._keys(page)
 
             return any(match_ends(run, pages()))
+
+    def _begins_as_stored(self) -> bool:
+        """True of a file that was sent and then edited, which must not be sent whole again."""
+        run, tail = self._row_keys(0, _OPENING), self._keys(self._tail)
+        opening = self._stored(self._first, min(self._first + _OPENING, self._length))
+        found = any(match_ends(run, [self._keys(opening), tail]))
+        # The run had as many chances to match as there are rows, so half of it must convince.
+        return found and is_convincing(run[: (len(run) + 1) // 2], tail)
 
     def _revised_overlap(self) -> int:
         """The table goes back in time, but not with the stored rows exactly."""

@@ -14,7 +14,7 @@ import argparse
 import os
 import re
 
-from sohmm.service.cli.arguments import add_shared_arguments, settings_of
+from sohmm.service.cli.arguments import add_shared_arguments, require_files, settings_of
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.errors import BAD_ID
 from sohmm.service.limits import STREAM_ID_PATTERN
@@ -47,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    require_files(arguments)
     settings = settings_of(arguments)
     if arguments.stream is not None and not re.fullmatch(STREAM_ID_PATTERN, arguments.stream):
         raise CommandError(f"--stream: {BAD_ID.removeprefix('id: ')}")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from http import HTTPStatus
 from typing import Any
 
+from sohmm.service.cli.ahead import ahead
 from sohmm.service.cli.arguments import read_options
 from sohmm.service.cli.client import Client, RefusalError
 from sohmm.service.cli.errors import CommandError
@@ -52,7 +53,10 @@ class Sender:
             for stream_id, table in streams_in(whole, name, each_column=arguments.each_column):
                 stream = self._stream_for(stream_id, table)
                 held, chunks = self._new_rows(stream, table, is_pipe(file))
-                added = self._post(stream, chunks, None if table.live else table.length - held)
+                if table.live:
+                    added = self._post(stream, chunks, None)
+                else:
+                    added = self._post(stream, ahead(chunks), table.length - held)
                 if not arguments.quiet:
                     self._report(stream, table, added, held)
 
@@ -78,7 +82,7 @@ class Sender:
 
     def _new_rows(
         self, stream: dict[str, Any], table: Table, piped: bool
-    ) -> tuple[int, Iterable[Chunk]]:
+    ) -> tuple[int, Iterator[Chunk]]:
         arguments = self._arguments
         if arguments.skip_seen and table.time_name is None:
             raise CommandError("--skip-seen needs a time column, and none was found")

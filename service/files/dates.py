@@ -12,7 +12,7 @@ from sohmm.service.files.options import DateOrder, FileError, ReadOptions, quote
 
 _PARTS = re.compile(
     r"(?P<date>.*?)(?:(?P<joint>^|T|[ ,_:]+| at )"
-    r"\d\d?:\d\d(?P<seconds>:\d\d(?:\.\d+)?)?(?P<half> ?[ap]m)?"
+    r"\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[ap]m)?"
     r"(?P<zone> ?(?:Z|UTC|GMT))?(?P<offset> ?[-+]\d\d(?::?\d\d)?)?)?",
     re.IGNORECASE,
 )
@@ -35,10 +35,12 @@ def spelling(cell: str, order: DateOrder) -> str | None:
     date = parts and _date_spelling(parts["date"], order)
     if parts is None or date is None or parts["joint"] is None:
         return date
+    # Polars is three times as fast on a format of fixed width.
+    seconds = ":%S" * bool(parts["seconds"]) + "%.f" * bool(parts["fraction"])
     hour = "%I" if parts["half"] else "%H"
     half = re.sub("[a-zA-Z]+", "%p", parts["half"] or "")
     offset = re.sub("[-+].*", "%#z", parts["offset"] or "")
-    clock = f"{hour}:%M{':%S%.f' * bool(parts['seconds'])}{half}{parts['zone'] or ''}{offset}"
+    clock = f"{hour}:%M{seconds}{half}{parts['zone'] or ''}{offset}"
     return date + parts["joint"] + clock
 
 

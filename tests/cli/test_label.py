@@ -40,6 +40,11 @@ def test_a_vector_has_a_column_for_each_name(sohmm):
     assert json.loads(last["state_probabilities"])["1"] == pytest.approx(float(last["probability"]))
 
 
+def test_the_file_may_follow_the_columns(sohmm):
+    rows = sohmm("label", "--column", "y", write("a.csv", x=[1, 2], y=[3, 4])).rows
+    assert [row["value"] for row in rows] == ["3.0", "4.0"]
+
+
 def test_several_streams_share_one_table(sohmm):
     write("a.csv", x=levels(30), y=levels(30, seed=1))
     write("b.csv", z=levels(30, seed=2))

@@ -93,6 +93,12 @@ def test_another_series_over_the_same_times_is_refused(export, stream, stored, t
     assert stored(stream) == first + second
 
 
+def test_an_edited_file_with_no_times_is_not_sent_twice(export, stream, stored):
+    export(levels())
+    assert "begins with stored rows but then differs" in export([*levels()[:-1], 0, 1]).err
+    assert stored(stream) == levels()
+
+
 def test_an_overlap_that_cannot_be_located_is_refused(export, stream, stored):
     export([5, 6] + [0] * 200)
     assert "repeat too much" in export([0] * 150).err

@@ -12,6 +12,9 @@ from sohmm.filters.engine import Engine
 from sohmm.filters.errors import InputError
 from sohmm.filters.inputs import Form
 from sohmm.filters.particles.layout import RESULT, Records
+from sohmm.filters.portable.export import describe
+from sohmm.filters.portable.start import start
+from sohmm.filters.portable.writing import write
 from sohmm.filters.results import (
     Batch,
     Detail,
@@ -42,7 +45,7 @@ class OnlineHMM:
         declared = Settings.from_dict(settings)
         family = declared.family or ("real" if declared.textbook else None)
         form = Form(family, len(declared.columns) if declared.columns else None, declared.columns)
-        self._adopt(Engine(declared, form))
+        self._adopt(Engine(declared, form) if declared.initial_model is None else start(declared))
 
     def _adopt(self, engine: Engine) -> None:
         self._engine = engine
@@ -110,7 +113,8 @@ class OnlineHMM:
         return self._parse(values)[0]
 
     def _parse(self, values: Any) -> tuple[Values, Form]:
-        return inputs.parse(values, self._engine.form, self.settings.family == "categorical")
+        is_declared = self.settings.family == "categorical" or bool(self.settings.initial_model)
+        return inputs.parse(values, self._engine.form, is_declared)
 
     def _check_times(self, times: Floats) -> None:
         if self.settings.dynamics == "continuous":
@@ -195,6 +199,10 @@ class OnlineHMM:
             require_order(seconds, None)
         is_restart = np.isin(start + np.arange(len(encoded)), list(restarts))
         return hindsight.hindsight(self._engine, encoded, seconds, start, is_restart)
+
+    def model(self) -> dict[str, Any]:
+        """The current model as JSON, which `initial_model` and the batch tools take."""
+        return write(describe(self._engine))
 
     def diagnostics(self) -> Diagnostics:
         return reports.diagnostics(self._engine)

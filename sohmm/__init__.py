@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from sohmm.filters.errors import InputError as InputError
     from sohmm.filters.errors import NotEnoughDataError as NotEnoughDataError
     from sohmm.filters.online import OnlineHMM as OnlineHMM
+    from sohmm.filters.portable.foreign import from_hmmlearn as from_hmmlearn
     from sohmm.filters.simulate import exact_filter as exact_filter
     from sohmm.filters.simulate import simulate as simulate
 
@@ -16,6 +17,7 @@ _MODULES = {
     "NotEnoughDataError": "errors",
     "OnlineHMM": "online",
     "exact_filter": "simulate",
+    "from_hmmlearn": "portable.foreign",
     "simulate": "simulate",
 }
 __all__ = list(_MODULES)

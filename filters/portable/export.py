@@ -1,0 +1,108 @@
+"""Describing a stream's model as it is now."""
+
+import math
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats
+from sohmm.filters.dynamics.chain import step_matrix
+from sohmm.filters.dynamics.semi_markov import BIN_STARTS
+from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL, Moments
+from sohmm.filters.engine import Engine
+from sohmm.filters.errors import NotEnoughDataError
+from sohmm.filters.model import Model
+from sohmm.filters.portable.description import (
+    Description,
+    Mode,
+    Season,
+    Spread,
+    State,
+    as_generator,
+)
+from sohmm.filters.portable.moments import to_autoregression
+
+
+@np.errstate(over="ignore")
+def describe(engine: Engine) -> Description:
+    """The active states, in order of label."""
+    if engine.status["warming"] or not engine.registry.labels:
+        raise NotEnoughDataError("not enough data: the stream has no model until it has warmed up")
+    model, live, published = engine.model(), engine.live, engine.registry.published()
+    order = [k for k in np.argsort(published).tolist() if published[k]]
+    continuous = engine.settings.dynamics == "continuous"
+    rates = as_generator(model.rates[order][:, order]).copy()
+    transitions = np.clip(step_matrix(rates, 1.0, continuous), 0, 1)
+    described = Description(
+        form=replace(engine.form, symbols=engine.form.symbols[: live.space.symbols]),
+        states=[_state(engine, model, k) for k in order],
+        initial=np.full(len(order), 1 / len(order)),
+        transitions=transitions / transitions.sum(axis=1, keepdims=True),
+        dynamics=engine.settings.dynamics,
+        rates=rates if continuous else None,
+        typical_gap=float(engine.status["tick"]),
+        ages=BIN_STARTS if live.hazards.shape[1] else None,
+        spans=live.window.spans[: model.lag_features() + 1],
+        outliers=float(model.mixture.weight[-1]) or None,
+    )
+    if live.space.family == REAL and not engine.settings.textbook:
+        described.dof = 1 / float(model.mixture.tail[0])
+        resolution = np.sqrt(2 * math.pi * live.space.floor) * live.window.unit
+        described.resolution = np.where(live.constant, 0.0, resolution)
+        described.bounds, described.season = _bounds(engine), _season(engine)
+    return described
+
+
+def _state(engine: Engine, model: Model, index: int) -> State:
+    label, hazards = engine.registry.labels[index], engine.live.hazards
+    entry, modes = engine.registry.entries[label], np.flatnonzero(model.mixture.owner == index)
+    weights = model.mode_weights()
+    return State(
+        label=label,
+        modes=[_mode(engine, model, mode, weights[mode]) for mode in modes.tolist()],
+        evidence=max(float(model.total.level.count[modes].sum()), 1.0),
+        name=entry.name,
+        local=engine.settings.initial_model is not None and not entry.inherited,
+        hazards=hazards[index] if hazards.shape[1] else None,
+    )
+
+
+def _mode(engine: Engine, model: Model, mode: int, weight: float) -> Mode:
+    mixture, family, unit = model.mixture, engine.live.space.family, engine.live.window.unit
+    location = mixture.densities.location[mode]
+    if family == CATEGORICAL:
+        return Mode(weight, location, Spread(np.ones(1), np.ones((1, 1))))
+    if family == COUNTS:
+        variance = location + mixture.densities.scale[mode] * location**2
+        return Mode(weight, location, Spread.of(np.diag(variance), unit))
+
+    def covariance(moments: Moments) -> Floats:
+        scale = moments.scatter[mode] / max(moments.weight[mode], 1e-9)
+        return np.asarray(scale / (1 - 2 * mixture.tail[0]))
+
+    described = Mode(weight, location * unit, Spread.of(covariance(model.total.level), unit))
+    follower, lagged, features = len(mixture.owner) + mode, model.total.lagged, model.lag_features()
+    if mixture.weight[follower] > 0 and features:
+        share = mixture.weight[follower] / (mixture.weight[follower] + mixture.weight[mode])
+        coefficients = mixture.densities.coefficients[follower, :, :features]
+        described.autoregression = to_autoregression(
+            share, coefficients, lagged.mean[mode], covariance(lagged), unit
+        )
+    return described
+
+
+def _bounds(engine: Engine) -> Floats | None:
+    bounds = np.array(engine.learner.gauge.bounds())
+    is_bound = np.abs(bounds) < sys.float_info.max
+    return np.where(is_bound, bounds, math.nan) if is_bound.any() else None
+
+
+def _season(engine: Engine) -> Season | None:
+    window, clock = engine.live.window, engine.clock
+    if len(window.season) == 1:
+        return None
+    season = Season(window.season * window.unit, int(clock["slot"] + 1) % len(window.season))
+    if not math.isnan(clock["origin"]):
+        season.origin, season.interval = float(clock["origin"]), engine.settings.interval
+    return season

@@ -1,0 +1,56 @@
+"""Between a mode's autoregression and the joint moments of its values and their lags.
+
+Joint moments hold the d values, then each lag feature's d columns, as the engine's rows do.
+"""
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.portable.description import Autoregression, Spread, in_units
+
+
+def own_lags(columns: int, features: int) -> Ints:
+    """(d, P) places of each column's own lags."""
+    return np.arange(columns, (features + 1) * columns).reshape(features, columns).T
+
+
+def residual_map(coefficients: Floats) -> Floats:
+    """(..., d, D) weights that take a value and its lags to what the lags leave unexplained."""
+    *batch, columns, _ = coefficients.shape
+    weights = np.concatenate([np.ones((*batch, columns, 1)), -coefficients], axis=-1)
+    spread = weights[..., None] * np.eye(columns)[:, None, :]
+    return np.asarray(spread.reshape(*batch, columns, -1))
+
+
+def to_autoregression(
+    share: float, coefficients: Floats, mean: Floats, covariance: Floats, unit: Floats
+) -> Autoregression:
+    """Describe coefficients that were fitted to joint moments, in multiples of `unit`."""
+    lags, residual = own_lags(*coefficients.shape), residual_map(coefficients)
+    kept = residual.shape[1]
+    return Autoregression(
+        share=share,
+        coefficients=coefficients.copy(),
+        intercept=residual @ mean[:kept] * unit,
+        noise=Spread.of(residual @ covariance[:kept, :kept] @ residual.T, unit),
+        lag_mean=mean[lags] * unit[:, None],
+        lag_spread=Spread.of(covariance[lags[:, :, None], lags[:, None, :]], unit[:, None]),
+    )
+
+
+def to_moments(lagged: Autoregression, features: int, unit: Floats) -> tuple[Floats, Floats]:
+    """Joint moments that give this regression. Further features are given no bearing on it."""
+    columns, given = lagged.coefficients.shape
+    lags = own_lags(columns, features)
+    used, last = lags[:, :given], np.minimum(np.arange(features), given - 1)
+    mean = np.zeros((features + 1) * columns)
+    mean[:columns] = in_units(lagged.intercept, unit)
+    mean[lags] = in_units(lagged.lag_mean, unit[:, None])[:, last]
+    covariance = np.zeros((len(mean), len(mean)))
+    covariance[:columns, :columns] = lagged.noise.covariance(unit)
+    covariance[lags, lags] = in_units(lagged.lag_spread.sd, unit[:, None])[:, last] ** 2
+    covariance[used[:, :, None], used[:, None, :]] = lagged.lag_spread.covariance(unit[:, None])
+    # So far the first block is the noise. A value is that plus its weighted lags.
+    build = np.eye(len(mean))
+    build[np.arange(columns)[:, None], used] = lagged.coefficients
+    return build @ mean, build @ covariance @ build.T

@@ -1,0 +1,137 @@
+"""From a description to the engine's arrays: the evidence that would have led to such a model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.dynamics.chain import PRIOR_JUMPS, Timeline
+from sohmm.filters.emissions import counts
+from sohmm.filters.emissions.layout import (
+    CATEGORICAL,
+    COUNTS,
+    FAMILIES,
+    REAL,
+    Mixture,
+    Rows,
+    Space,
+    empty_scratch,
+)
+from sohmm.filters.learning import em
+from sohmm.filters.learning.gauge import LEAST_VARIANCE, choose_unit
+from sohmm.filters.learning.trial import Trial
+from sohmm.filters.model import Model, empty_model
+from sohmm.filters.portable.description import Description, Mode, as_generator, in_units
+from sohmm.filters.portable.moments import to_moments
+
+# No move or value is quite impossible for a stream, which must go on whatever it is sent.
+LEAST_CHANCE = 1e-12
+# A state that is never left counts as having lasted this many observations so far.
+LONGEST_STAY = 1e6
+
+
+class Rebuilt(NamedTuple):
+    model: Model
+    space: Space
+    unit: Floats
+
+
+def rebuild(described: Description, spans: Ints, continuous: bool) -> Rebuilt:
+    """`spans` start with the description's own. All the evidence is in the model's past."""
+    family, columns = FAMILIES[described.form.family or "real"], described.columns
+    owner = np.repeat(range(len(described.states)), [len(s.modes) for s in described.states])
+    model, unit = empty_model(family, owner, columns, len(spans) - 1), unit_of(described)
+    floor = np.full(columns, LEAST_VARIANCE)
+    if described.resolution is not None:
+        floor = np.maximum(floor, in_units(described.resolution, unit) ** 2 / (2 * math.pi))
+    space = Space(family, floor, len(described.form.symbols), True)
+    tail = 1 / (described.dof or math.inf)
+    model.mixture.tail[0] = min(max(tail, em.LIGHTEST_TAIL), em.HEAVIEST_TAIL)
+
+    evidence = np.array([max(state.evidence, 1.0) for state in described.states])
+    for index, mode in enumerate(described.modes):
+        _add_evidence(model, index, mode, mode.weight * evidence[owner[index]], family, unit)
+    rates, gap = _rates(described, continuous), described.typical_gap
+    model.past.moves[:] = _moves(rates, evidence * gap, gap)
+    model.past.outliers[:] = (described.outliers or 0.0) * evidence
+    _estimate(model, space, Timeline(np.zeros(0, np.int64), np.ones(1), continuous, gap))
+    model.rates[:] = rates
+    _restate(model.mixture, described, family)
+    return Rebuilt(model, space, unit)
+
+
+def unit_of(described: Description) -> Floats:
+    if described.form.family != "real":
+        return np.ones(described.columns)
+    sizes = np.array([np.maximum(np.abs(mode.mean), mode.spread.sd) for mode in described.modes])
+    return np.array([choose_unit(column) for column in sizes.T])
+
+
+def dispersion_of(mode: Mode) -> Floats:
+    """Of counts, whose variance is mean + dispersion mean^2."""
+    mean = np.maximum(mode.mean, LEAST_CHANCE)
+    return np.asarray(np.maximum(mode.spread.sd**2 - mean, 0.0) / mean**2)
+
+
+def _add_evidence(
+    model: Model, index: int, mode: Mode, count: float, family: int, unit: Floats
+) -> None:
+    past, level, lagged = model.past, model.past.level, model.past.lagged
+    to_scale = 1 - 2 * model.mixture.tail[0] if family == REAL else 1.0
+    level.count[index] = level.weight[index] = count
+    level.mean[index] = in_units(mode.mean, unit)
+    if family != CATEGORICAL:
+        level.scatter[index] = count * to_scale * mode.spread.covariance(unit)
+    past.resets[index] = 0.1 * count  # what EM starts from, should the past begin to help
+    if mode.autoregression is not None:
+        share, features = mode.autoregression.share, model.mixture.densities.coefficients.shape[2]
+        mean, covariance = to_moments(mode.autoregression, features, unit)
+        lagged.count[index] = lagged.weight[index] = share * count
+        lagged.mean[index], lagged.scatter[index] = mean, share * count * to_scale * covariance
+        past.resets[index] = (1 - share) * count
+
+
+def _rates(described: Description, continuous: bool) -> Floats:
+    least = LEAST_CHANCE / described.typical_gap
+    rates = as_generator(np.maximum(described.generator(continuous), least))
+    return rates if continuous else rates / np.maximum(-np.diag(rates), 1.0)[:, None]
+
+
+def _moves(rates: Floats, times: Floats, gap: float) -> Floats:
+    """Jumps and times from which, with its prior added, EM finds nearly these rates again."""
+    leaving = np.maximum(-np.diag(rates), 1e-300)
+    times = np.maximum(times, np.minimum(1 / leaving, LONGEST_STAY * gap))
+    jumps = np.maximum(leaving * times - PRIOR_JUMPS, 0.0)
+    return np.where(np.eye(len(rates)), times, rates * (jumps / leaving)[:, None])
+
+
+def _estimate(model: Model, space: Space, timeline: Timeline) -> None:
+    """One M-step on no rows at all, which leaves the densities that the past alone gives."""
+    _, columns, features = model.mixture.densities.coefficients.shape
+    size = columns * (features + 1)
+    rows = Rows(np.zeros((size, 0)), np.zeros((0, columns), bool), np.zeros(0, bool))
+    block = em.Block(space, rows, timeline, 1.0, 1.0, empty_scratch(space.family, size, 0))
+    Trial(block, model).improve(em.FROM_SHARES, 1)
+
+
+def _restate(mixture: Mixture, described: Description, family: int) -> None:
+    """Put back the figures that were given, to which the M-step has added its priors."""
+    densities, modes = mixture.densities, len(mixture.owner)
+    mixture.weight[-1] = max(described.outliers or mixture.weight[-1], em.FEWEST_OUTLIERS)
+    for index, mode in enumerate(described.modes):
+        share, follower = 0.0, modes + index
+        if mode.autoregression is not None and mixture.weight[follower] > 0:
+            share, given = mode.autoregression.share, mode.autoregression.coefficients
+            share = min(share, 1 - em.LEAST_RESET)
+            densities.coefficients[follower, :, given.shape[1] :] = 0
+            densities.coefficients[follower, :, : given.shape[1]][given == 0] = 0
+        weight = (1 - mixture.weight[-1]) * mode.weight
+        mixture.weight[[index, follower]] = weight * (1 - share), weight * share
+        if family == CATEGORICAL:
+            known = densities.location[-1] > 0
+            densities.location[index] = np.maximum(mode.mean, LEAST_CHANCE * known)
+        elif family == COUNTS:
+            densities.location[index] = np.maximum(mode.mean, LEAST_CHANCE)
+            densities.scale[index] = np.maximum(dispersion_of(mode), counts.LEAST_DISPERSION)
+            counts.set_peak(densities, index)

@@ -1,0 +1,174 @@
+"""Starting a stream from a model: labelled from the first value, and still open to new states."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sohmm.filters import stream
+from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.dynamics.semi_markov import BIN_STARTS
+from sohmm.filters.emissions.layout import FAMILIES, REAL
+from sohmm.filters.engine import Engine
+from sohmm.filters.errors import InputError
+from sohmm.filters.inputs import Form
+from sohmm.filters.learning.gauge import BOUND_TIES
+from sohmm.filters.portable.description import Description, in_units
+from sohmm.filters.portable.fields import plain
+from sohmm.filters.portable.reading import read
+from sohmm.filters.portable.rebuild import LEAST_CHANCE, rebuild
+from sohmm.filters.registry import Entry
+from sohmm.filters.settings import Settings
+
+# Values before the first review, which plans the later ones.
+FIRST_REVIEW = 32
+# The stream counts as this old, within which the model's evidence decides: past its warm-up, yet
+# young enough to look for new states often.
+YOUNGEST, OLDEST = 32, 256
+# Changes between values that make a given resolution as good as certain.
+MANY_CHANGES = 1e9
+
+
+def start(settings: Settings) -> Engine:
+    described = read(settings.initial_model, "initial_model")
+    settings = replace(settings, initial_model=plain(settings.initial_model))
+    form = _form(settings, described)
+    _refuse_conflicts(settings, described)
+    spans = _spans(settings, described)
+    model, space, unit = rebuild(described, spans, settings.dynamics == "continuous")
+    engine = Engine(settings, form, model, spans)
+    live = engine.live
+    live.window.unit[:], live.space.floor[:] = unit, space.floor
+    engine.learner.live = live._replace(
+        space=live.space._replace(symbols=space.symbols),
+        window=live.window._replace(season=_season(engine, described)),
+    )
+    if space.family == REAL:
+        _set_gauge(engine, described)
+        _set_lead(engine)
+    if live.hazards.shape[1]:
+        _set_stays(engine, described)
+    _set_labels(engine, described)
+
+    status, age = engine.status, int(np.clip(model.past.level.count.sum(), YOUNGEST, OLDEST))
+    status["warming"], status["observed"], status["due"] = 0, age, age + FIRST_REVIEW
+    status["tick"], status["birth"] = described.typical_gap, model.mixture.weight[-1] / 2
+    stream.reseed(engine.live, np.full(model.states, 1 / model.states), 1)
+    return engine
+
+
+def _form(settings: Settings, described: Description) -> Form:
+    form = described.form
+    if settings.family not in (None, form.family):
+        raise InputError(f"initial_model.family is {form.family}, but family is {settings.family}")
+    if settings.columns and settings.columns != (form.columns or settings.columns):
+        raise InputError(
+            f"initial_model.columns are {form.columns}, but columns are {settings.columns}"
+        )
+    if settings.columns and len(settings.columns) != form.dimension:
+        raise InputError(
+            f"initial_model.states have {form.dimension} coordinates, "
+            f"but columns names {len(settings.columns)}"
+        )
+    settings.check_form(form.family, described.columns)
+    return replace(form, columns=settings.columns or form.columns)
+
+
+def _refuse_conflicts(settings: Settings, described: Description) -> None:
+    if len(described.states) > settings.max_states:
+        raise InputError(
+            f"initial_model.states lists {len(described.states)}, "
+            f"but max_states is {settings.max_states}"
+        )
+    dynamics, season = described.dynamics or settings.dynamics, described.season
+    if (dynamics == "continuous") != (settings.dynamics == "continuous"):
+        raise InputError(
+            f"initial_model.dynamics is {dynamics}, but the stream's is {settings.dynamics}: "
+            "one counts seconds and the other steps, so set dynamics to match"
+        )
+    if season is None:
+        return
+    if settings.dynamics == "continuous":
+        raise InputError("initial_model.season cannot be used with continuous dynamics")
+    if settings.period not in (None, len(season.profile)):
+        raise InputError(
+            f"initial_model.season has {len(season.profile)} entries, "
+            f"but period is {settings.period}"
+        )
+    if season.interval not in (None, settings.interval):
+        raise InputError(
+            f"initial_model.season follows the clock, so set interval to {season.interval:g}"
+        )
+
+
+def _spans(settings: Settings, described: Description) -> Ints:
+    """The stream's usual lags if they start with the model's, and otherwise the model's."""
+    family, given = FAMILIES[described.form.family or "real"], described.spans
+    usual = stream.lag_spans(settings, family, described.columns)
+    if np.array_equal(usual[: len(given)], given):
+        return usual
+    if settings.ar_order is not None or settings.dynamics == "continuous":
+        raise InputError(
+            f"initial_model.lags are {given[1:].tolist()}, "
+            f"but ar_order and dynamics give the stream {usual[1:].tolist()}"
+        )
+    return given
+
+
+def _season(engine: Engine, described: Description) -> Floats:
+    season, window = described.season, engine.live.window
+    if season is None or len(season.profile) == 1:
+        return window.season
+    if season.origin is not None and season.interval is not None:
+        engine.clock["origin"] = season.origin + season.phase * season.interval
+    return np.ascontiguousarray(np.roll(in_units(season.profile, window.unit), -season.phase, 0))
+
+
+def _set_gauge(engine: Engine, described: Description) -> None:
+    """A resolution that is not given is learned, starting from the narrowest spread."""
+    gauge, live = engine.learner.gauge, engine.live
+    spreads = np.array([mode.spread.sd for mode in described.modes])
+    given = np.zeros(described.columns) if described.resolution is None else described.resolution
+    means = np.array([mode.mean for mode in described.modes])
+    varied = (given > 0) | spreads.any(axis=0) | (means != means[0]).any(axis=0)
+    smallest = in_units(np.where(given > 0, given, spreads.min(axis=0)), live.window.unit)
+    gauge.smallest_change[varied] = smallest[varied]
+    gauge.changes[:], live.constant[:] = np.where(given > 0, MANY_CHANGES, varied), ~varied
+    if described.bounds is not None:
+        sides = (gauge.low, gauge.at_low), (gauge.high, gauge.at_high)
+        for (extreme, ties), bound in zip(sides, described.bounds, strict=True):
+            known = ~np.isnan(bound)
+            extreme[known], ties[known] = bound[known], BOUND_TIES
+
+
+def _set_lead(engine: Engine) -> None:
+    """Put a row at the overall mean before the stream, or the first value would be its own lag."""
+    window, level = engine.live.window, engine.learner.model.past.level
+    window.marks["t"][0], window.values[0] = -1, np.nan
+    window.adjusted[0] = np.average(level.mean, axis=0, weights=level.count)
+    engine.clock["size"] = engine.learner.schedule.lead = 1
+
+
+def _set_stays(engine: Engine, described: Description) -> None:
+    """Set the hazards, and share each state's evidence among ages as they imply."""
+    hazards, widths = engine.live.hazards, np.append(np.diff(BIN_STARTS), np.inf)
+    hazards[:] = -np.diag(engine.live.rates)[:, None]
+    for k, state in enumerate(described.states):
+        if state.hazards is None or described.ages is None:
+            continue
+        hazards[k] = state.hazards[np.searchsorted(described.ages, BIN_STARTS, "right") - 1]
+        leaving = np.clip(hazards[k], LEAST_CHANCE, 1 - LEAST_CHANCE)
+        survives = (1 - leaving) ** widths
+        steps = np.cumprod(np.append(1.0, survives[:-1])) * (1 - survives) / leaving
+        taken = state.evidence * steps / steps.sum()
+        engine.learner.past_stays[:, k] = taken, taken * leaving
+    np.clip(hazards, LEAST_CHANCE, 1 - LEAST_CHANCE, out=hazards)
+
+
+def _set_labels(engine: Engine, described: Description) -> None:
+    registry = engine.registry
+    registry.labels, registry.issued = described.labels, max(described.labels)
+    registry.entries = {
+        state.label: Entry(state.name, inherited=True) for state in described.states
+    }
+    registry.settle(0)
+    engine.publish_labels()

@@ -23,14 +23,24 @@ from sohmm.service.feed import Feed
 from sohmm.service.guard import Guard
 from sohmm.service.metrics import Meter
 from sohmm.service.options import Options
-from sohmm.service.routes import events, observations, openapi, operate, past, present, streams
+from sohmm.service.routes import (
+    events,
+    forecast,
+    observations,
+    openapi,
+    operate,
+    past,
+    present,
+    streams,
+)
 from sohmm.service.routes.common import Service
+from sohmm.service.routes.direct import Direct
 from sohmm.service.storage import reads
 from sohmm.service.storage.schema import open_database
 from sohmm.service.streams import Streams
 
-# The first is the busiest, and routes are tried in order.
-_ROUTERS = (observations, present, streams, past, dashboard, events, operate)
+_DIRECT = (observations, forecast)
+_ROUTERS = (*_DIRECT, present, streams, past, dashboard, events, operate)
 _WORKING_THREADS = 64  # far more than cores, so that long batches do not queue short work
 _LARGE_BODIES = 4  # handled at once, since each takes tens of times its size in memory
 _LAST_SNAPSHOTS_SECONDS = 3.0  # streams not reached by then are replayed at the next start
@@ -43,6 +53,7 @@ def create_app(options: Options) -> FastAPI:
         title="sohmm",
         summary="Find regimes in live data.",
         version=version("sohmm"),
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         docs_url=None,
         redoc_url=None,
         lifespan=partial(_lifespan, options),
@@ -53,6 +64,7 @@ def create_app(options: Options) -> FastAPI:
     add_pages(app)
     openapi.complete(app)
     problems.add_handlers(app)
+    app.add_middleware(Direct, routers=[module.router for module in _DIRECT])
     app.add_middleware(Guard, token=options.token)
     app.add_middleware(Meter)
     return app

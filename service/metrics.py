@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from http import HTTPMethod
 
 from prometheus_client import (
@@ -78,13 +79,20 @@ class Meter:
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
-    route = getattr(scope.get("route"), "path", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
-    _REQUESTS.labels(route, method, status).inc()
-    _DURATIONS.labels(route, method).observe(seconds)
-    if 400 <= status < 500 or status == 503:
-        REFUSALS.labels(status).inc()
+    counters, durations = _series(getattr(scope.get("route"), "path", "other"), method, status)
+    for counter in counters:
+        counter.inc()
+    durations.observe(seconds)
     access_log.info("%s %r %d %.1f ms", method, scope["path"], status, seconds * 1000)
+
+
+@cache
+def _series(route: str, method: str, status: int) -> tuple[list[Counter], Histogram]:
+    counters = [_REQUESTS.labels(route, method, status)]
+    if 400 <= status < 500 or status == 503:
+        counters.append(REFUSALS.labels(status))
+    return counters, _DURATIONS.labels(route, method)
 
 
 class _Stored(Collector):

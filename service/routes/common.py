@@ -3,9 +3,12 @@
 import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Annotated, Any
+from functools import lru_cache
+from typing import Annotated, TypeVar, cast
 
 from fastapi import APIRouter, Depends, Path, Query, Request
+from pydantic import BaseModel
+from starlette.datastructures import QueryParams
 
 from sohmm.service.errors import ProblemError
 from sohmm.service.feed import Feed
@@ -13,6 +16,7 @@ from sohmm.service.limits import MAX_INDEX, MAX_PAGE, STREAM_ID_PATTERN
 from sohmm.service.options import Options
 from sohmm.service.streams import Streams
 
+Model = TypeVar("Model", bound=BaseModel)
 StreamId = Annotated[str, Path(pattern=STREAM_ID_PATTERN, examples=["cpu"])]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE, description="The most items on a page.")]
 Start = Annotated[
@@ -45,14 +49,26 @@ def accepts(request: Request, media_type: str) -> bool:
     return media_type in request.headers.get("accept", "").lower()
 
 
-def refuse_unknown(request: Request, known: Collection[str]) -> None:
-    for name in request.query_params:
-        if name not in known:
-            taken = ", ".join(known) or "none"
-            raise ProblemError(422, f"unknown query parameter {name!r}; this request takes {taken}")
+def query_of(request: Request, model: type[Model]) -> Model:
+    """Return a direct route's query, checked. It is shared, so the caller must not change it."""
+    return cast(Model, _parsed_query(request.scope["query_string"], model))
+
+
+@lru_cache(maxsize=64)  # a client sends the same query again and again
+def _parsed_query(text: bytes, model: type[BaseModel]) -> BaseModel:
+    given, fields = QueryParams(text), model.model_fields
+    _refuse_unknown(given, fields)
+    repeatable = [name for name in given if fields[name].annotation == list[str]]
+    return model.model_validate({**given, **{name: given.getlist(name) for name in repeatable}})
 
 
 async def _refuse_unknown_parameters(request: Request) -> None:
-    if request.scope["query_string"]:
-        declared: list[Any] = request.scope["route"].dependant.query_params
-        refuse_unknown(request, [parameter.alias for parameter in declared])
+    declared = request.scope["route"].dependant.query_params
+    _refuse_unknown(request.query_params, [parameter.alias for parameter in declared])
+
+
+def _refuse_unknown(given: QueryParams, known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            taken = ", ".join(known) or "none"
+            raise ProblemError(422, f"unknown query parameter {name!r}; this request takes {taken}")

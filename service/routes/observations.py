@@ -1,7 +1,6 @@
-"""Posting observations. These routes parse their own input, which halves the cost of a request."""
+"""Posting observations. Direct routes."""
 
 import asyncio
-import re
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
@@ -12,11 +11,12 @@ from sohmm.filters.online import OnlineHMM
 from sohmm.filters.times import to_seconds
 from sohmm.service import bodies, metrics, problems
 from sohmm.service.appending import Appended, Observations
-from sohmm.service.errors import BAD_ID, ProblemError
-from sohmm.service.limits import MAX_BATCH, STREAM_ID_PATTERN
+from sohmm.service.errors import ProblemError
+from sohmm.service.limits import MAX_BATCH
 from sohmm.service.replies import json_reply, result_arrays, single_result
 from sohmm.service.routes import openapi, tables
-from sohmm.service.routes.common import refuse_unknown, service_of, streams_of
+from sohmm.service.routes.common import query_of, service_of, streams_of
+from sohmm.service.routes.direct import checked_id
 from sohmm.service.routes.schemas import (
     BatchResult,
     DetailQuery,
@@ -30,7 +30,6 @@ from sohmm.service.streams import Streams
 
 router = APIRouter(tags=["Update"])
 
-_is_stream_id = re.compile(STREAM_ID_PATTERN).fullmatch
 _LARGE_BYTES = 2**20
 _SHORT_REPLY = 256  # results that are written in less time than a hop to a thread
 _STREAMS_AT_ONCE = 64  # enough to share commits, few enough to leave the loop to other requests
@@ -57,14 +56,14 @@ _STREAMS_AT_ONCE = 64  # enough to share commits, few enough to leave the loop t
 )
 async def post_observations(request: Request) -> Response:
     """Add values to a stream, making it on first use. The reply comes once they are durable."""
-    stream_id = _checked_id(request.path_params["id"])
+    stream_id = checked_id(request.path_params["id"])
     streams = streams_of(request)
     body = await bodies.read_bytes(request)
     async with _turn(request, body):
         if tables.is_table(request):
             observations, is_single = await tables.read(request, stream_id, body), False
         else:
-            detail = _wants_detail(request)
+            detail = query_of(request, DetailQuery).detail
             observations, is_single = await bodies.parsed(
                 body, lambda body: _observations(bodies.parse_json(body), detail)
             )
@@ -84,7 +83,7 @@ async def post_observations(request: Request) -> Response:
 )
 async def post_to_many_streams(request: Request) -> Response:
     """Add values to many streams. Each succeeds or fails alone; `failed` lists those that fail."""
-    streams, detail = streams_of(request), _wants_detail(request)
+    streams, detail = streams_of(request), query_of(request, DetailQuery).detail
     body = await bodies.read_bytes(request)
     async with _turn(request, body):
         content = await bodies.parsed(body, bodies.parse_json)
@@ -106,7 +105,7 @@ async def _result_or_problem(
     streams: Streams, stream_id: str, entry: object, detail: bool
 ) -> dict[str, Any]:
     try:
-        _checked_id(stream_id)
+        checked_id(stream_id)
         is_short = _length_of(entry) <= _SHORT_REPLY
         observations, is_single = (
             _observations(entry, detail)
@@ -163,21 +162,8 @@ def _results(appended: Appended, observations: Observations, is_single: bool) ->
     return results
 
 
-def _wants_detail(request: Request) -> bool:
-    if not request.scope["query_string"]:
-        return False
-    refuse_unknown(request, DetailQuery.model_fields)
-    return DetailQuery.model_validate(dict(request.query_params)).detail
-
-
 def _turn(request: Request, body: bytes) -> AbstractAsyncContextManager[object]:
     return service_of(request).large_bodies if len(body) > _LARGE_BYTES else nullcontext()
-
-
-def _checked_id(stream_id: str) -> str:
-    if not _is_stream_id(stream_id):
-        raise InputError(BAD_ID)
-    return stream_id
 
 
 def _length_of(entry: object) -> int:

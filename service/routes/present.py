@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import Path, Query, Request, Response
+from fastapi import Path, Request, Response
 
-from sohmm.filters.errors import InputError
-from sohmm.filters.limits import MAX_HORIZON, MAX_QUANTILES, MAX_SECONDS
 from sohmm.filters.online import OnlineHMM
-from sohmm.filters.results import Diagnostics, Forecast, State, StateCount, States
+from sohmm.filters.results import Diagnostics, State, StateCount, States
 from sohmm.service import bodies
 from sohmm.service.errors import ProblemError
 from sohmm.service.limits import MAX_INDEX
@@ -17,38 +15,8 @@ from sohmm.service.routes import openapi
 from sohmm.service.routes.common import StreamId, new_router, streams_of
 from sohmm.service.routes.schemas import NameBody
 from sohmm.service.stream import Stream
-from sohmm.service.streams import IsQuick
 
 router = new_router("Read")
-
-_QUICK_FORECAST = 50  # steps times quantiles that take less time than a hop to a thread
-
-
-@router.get("/v1/streams/{id}/forecast", response_model=Forecast)
-async def get_forecast(
-    request: Request,
-    id: StreamId,
-    horizon: Annotated[int, Query(ge=1, le=MAX_HORIZON, description="Steps ahead.")] = 10,
-    quantiles: Annotated[
-        str, Query(description=f"Up to {MAX_QUANTILES} levels between 0 and 1, with commas.")
-    ] = "0.05,0.5,0.95",
-    step: Annotated[
-        float | None,
-        Query(gt=0, le=MAX_SECONDS, description="Seconds between steps, under `continuous`."),
-    ] = None,
-) -> Response:
-    """The predictive distribution of the next values and states. 409 until there is enough data."""
-    try:
-        levels = [float(level) for level in quantiles.split(",")] if quantiles else []
-    except ValueError:
-        raise InputError("quantiles must be numbers with commas between, as in 0.05,0.5") from None
-    is_small = horizon * max(len(levels), 1) <= _QUICK_FORECAST
-    return await _answer(
-        request,
-        id,
-        lambda engine: engine.forecast(horizon, levels, step=step),
-        lambda stream: is_small and stream.engine.is_quick(0),
-    )
 
 
 @router.get("/v1/streams/{id}/state-count", response_model=StateCount)
@@ -96,12 +64,5 @@ async def get_diagnostics(request: Request, id: StreamId) -> Response:
     return await _answer(request, id, lambda engine: engine.diagnostics())
 
 
-async def _answer(
-    request: Request,
-    stream_id: str,
-    question: Callable[[OnlineHMM], object],
-    is_quick: IsQuick | None = None,
-) -> Response:
-    return await streams_of(request).read(
-        stream_id, lambda engine: json_reply(question(engine)), is_quick=is_quick
-    )
+async def _answer(request: Request, id: str, question: Callable[[OnlineHMM], object]) -> Response:
+    return await streams_of(request).read(id, lambda engine: json_reply(question(engine)))

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
-from sohmm.filters.limits import MAX_TEXT_LENGTH
+from sohmm.filters.limits import MAX_HORIZON, MAX_SECONDS, MAX_TEXT_LENGTH
 from sohmm.filters.results import Event, Figure, Segment
 from sohmm.filters.settings import Settings
 from sohmm.service.limits import MAX_INDEX, MAX_STREAMS_PER_CALL
@@ -50,6 +50,15 @@ class ManyBody(Body):
     streams: Annotated[
         dict[str, SkipValidation[ObservationsBody]], Field(max_length=MAX_STREAMS_PER_CALL)
     ]
+
+
+class ForecastQuery(Closed):
+    horizon: int = Field(10, ge=1, le=MAX_HORIZON)
+    """Steps ahead."""
+    quantiles: str = "0.05,0.5,0.95"
+    """Levels between 0 and 1, with commas between."""
+    step: float | None = Field(None, gt=0, le=MAX_SECONDS)
+    """Seconds between steps, under `continuous`."""
 
 
 class DetailQuery(Closed):

@@ -14,7 +14,7 @@ from sohmm.service.appending import Observations
 from sohmm.service.errors import NoStreamError, ProblemError
 from sohmm.service.files.options import ColumnChoiceError, ReadOptions
 from sohmm.service.limits import MAX_BATCH
-from sohmm.service.routes.common import refuse_unknown, streams_of
+from sohmm.service.routes.common import query_of, streams_of
 from sohmm.service.routes.schemas import TableQuery
 
 _FORMATS: dict[str, Literal["csv", "ndjson"]] = {
@@ -23,7 +23,6 @@ _FORMATS: dict[str, Literal["csv", "ndjson"]] = {
     "application/x-ndjson": "ndjson",
     "application/jsonl": "ndjson",
 }
-_REPEATABLE = ("column", "exclude")
 _FOR_THE_STREAM = {"expected_t", "skip_seen", "new_sequence", "detail"}
 
 
@@ -32,9 +31,7 @@ def is_table(request: Request) -> bool:
 
 
 async def read(request: Request, stream_id: str, body: bytes) -> Observations:
-    refuse_unknown(request, TableQuery.model_fields)
-    given = request.query_params
-    query = TableQuery.model_validate({**given, **{key: given.getlist(key) for key in _REPEATABLE}})
+    query = query_of(request, TableQuery)
     header = Message()
     header["content-type"] = request.headers["content-type"]
     options = ReadOptions(

@@ -39,7 +39,7 @@ class Row:
     ours: float
     theirs: float
     unit: str
-    """`/s`, for which the ratio should reach the target, or `ms`, for which it should stay below."""
+    """For `/s` the ratio should reach the target; for `ms` it should stay below."""
     target: float
 
     @property
@@ -195,8 +195,8 @@ def main() -> None:
         digits = 2 if row.unit == "ms" else 0
         print(
             f"{row.work:56}{row.ours:10,.{digits}f} {row.unit}  {row.beside:14}"
-            f"{row.theirs:10,.{digits}f} {row.unit}  ratio {row.ratio:5.2f}  target {row.target:<4g}"
-            f"{'' if row.is_met else '  missed'}"
+            f"{row.theirs:10,.{digits}f} {row.unit}  ratio {row.ratio:5.2f}"
+            f"  target {row.target:<4g}{'' if row.is_met else '  missed'}"
         )
 
 

@@ -1,6 +1,7 @@
 """The ASGI application, and the resources that live as long as it does."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -100,6 +101,7 @@ def _load_kernels(when_done: Callable[[], object]) -> None:
     except Exception:
         _log.exception("The kernels could not be compiled")
         os._exit(1)  # requests wait for the kernels, and none has changed anything yet
+    gc.freeze()  # or each full collection would pause replies to walk the libraries' objects
     with suppress(RuntimeError):  # the server stopped meanwhile
         when_done()
 

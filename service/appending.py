@@ -94,7 +94,7 @@ class Observations:
         if start > next_t:
             raise _conflict(f"expected_t {start} would leave a gap", next_t)
         end = min(next_t, start + len(values) - skipped)
-        stored = database.query(reads.records, head.incarnation, start, end)
+        stored = database.read_from_thread(reads.records, head.incarnation, start, end)
         if len(stored) < end - start:
             raise _conflict(f"the value at t = {start} is not in the stored history", next_t)
         sent = slice(skipped, skipped + len(stored))
@@ -102,7 +102,7 @@ class Observations:
         if self.times is not None:
             # A time that only one side has compares as equal.
             _refuse_first("time", abs(stored["time"] - self.times[sent]) > 0, start, next_t)
-        events = database.query(reads.events_decided, head.incarnation, start, end)
+        events = database.read_from_thread(reads.events_decided, head.incarnation, start, end)
         return stored, [orjson.Fragment(event.json) for event in events]
 
 

@@ -127,8 +127,10 @@ class Backlog:
     @classmethod
     def read(cls, connection: Connection, head: Head, cached: Stream | None) -> "Backlog":
         """The connection must be in a transaction in which `head` is current."""
-        if cached is not None and cached.head.incarnation != head.incarnation:
-            cached = None
+        if cached and (
+            cached.head.incarnation != head.incarnation or cached.head.version >= head.version
+        ):
+            cached = None  # the stream was made again, or the database restored
         stored = reads.snapshot(connection, head.incarnation, cached.head.version if cached else 0)
         base: Stream | bytes
         if stored is not None:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from sohmm.service.errors import NoStreamError, ProblemError
 from sohmm.service.limits import DEFAULT_PAGE
 from sohmm.service.storage import reads
-from sohmm.service.storage.rows import Head
 from sohmm.service.stream import Stream
 from sohmm.service.streams import Streams
 
@@ -35,19 +34,14 @@ async def keep_forgetting(streams: Streams, days: float) -> None:
 
 
 async def _forget_older(streams: Streams, cutoff: float) -> None:
-    start = ""
-    while heads := await streams.database.read(reads.heads, start, DEFAULT_PAGE):
+    database, start = streams.database, ""
+
+    def forget(stream: Stream) -> None:
+        stream.forget_before(database.read_from_thread(reads.first_since, stream.head, cutoff))
+
+    while heads := await database.read(reads.heads, start, DEFAULT_PAGE):
         for head in heads:
-            if await streams.database.run(_first_kept, streams, head, cutoff) > head.first_t:
+            if await database.read(reads.first_since, head, cutoff) > head.first_t:
                 with suppress(NoStreamError):
-                    await streams.use(head.id, lambda stream: _forget(streams, stream, cutoff))
+                    await streams.use(head.id, forget)
         start = heads[-1].id + "-"  # the first id after it
-
-
-def _forget(streams: Streams, stream: Stream, cutoff: float) -> None:
-    stream.forget_before(_first_kept(streams, stream.head, cutoff))
-
-
-def _first_kept(streams: Streams, head: Head, cutoff: float) -> int:
-    first = streams.database.query(reads.first_stored_since, head.incarnation, cutoff)
-    return head.t + 1 if first is None else first

@@ -40,8 +40,9 @@ async def get_history(
     head = await streams.head(id)
     inferred = await streams.read(id, lambda engine: engine.inferred())
     start = max(start, head.first_t)
-    end = start + min(limit, MAX_PAGE_NUMBERS // (inferred["dimension"] or 1))
-    records = await history.read(streams, head, start, end)
+    dimension = inferred["dimension"] or 1
+    end = start + min(limit, MAX_PAGE_NUMBERS // dimension)
+    records = (await history.read(streams, head, start, end)).of_dimension(dimension)
     following = end if end <= head.t else None
     extra = {}
     if smoothed:

@@ -122,6 +122,7 @@ async def export_snapshot(request: Request, id: StreamId) -> Response:
 )
 async def import_snapshot(request: Request, id: StreamId) -> Response:
     """Make a stream that continues from a snapshot. It never replaces an existing stream."""
+    snapshot = await bodies.read_bytes(request, MAX_SNAPSHOT_BYTES)
 
     def work(stream: Stream) -> bool:
         if stream.is_new:
@@ -132,7 +133,6 @@ async def import_snapshot(request: Request, id: StreamId) -> Response:
 
     service = service_of(request)
     async with service.large_bodies:
-        snapshot = await bodies.read_bytes(request, MAX_SNAPSHOT_BYTES)
         is_new = await service.streams.use(id, work, create=lambda: OnlineHMM.from_bytes(snapshot))
     return await _described(request, id, 201 if is_new else 200)
 

@@ -1,10 +1,10 @@
-"""The writing thread. Changes that arrive while it waits for the disk share the next commit."""
+"""The one writer. Changes that arrive together, or while it waits for the disk, share a commit."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
-from queue import SimpleQueue
-from threading import Thread
+from concurrent.futures import ThreadPoolExecutor
 
 from sohmm.service.errors import UnavailableError
 from sohmm.service.storage import writes
@@ -12,7 +12,9 @@ from sohmm.service.storage.database import Database, Driver
 from sohmm.service.storage.rows import Change
 from sohmm.service.storage.writes import Outcome
 
-_Waiting = tuple[Change, "asyncio.Future[Outcome]"]
+# While a local disk commits this quickly, small changes are written from the event loop: a hop to
+# a thread and back would add half as much again. One slower commit moves them to the thread.
+_QUICK_SECONDS = 0.002
 
 _log = logging.getLogger("sohmm")
 
@@ -21,48 +23,49 @@ class Committer:
     def __init__(self, driver: Driver, max_streams: int) -> None:
         self._database = Database(driver)  # its own connection keeps its page cache warm
         self._max_streams = max_streams
-        self._loop = asyncio.get_running_loop()
-        self._queue: SimpleQueue[_Waiting | None] = SimpleQueue()
-        self._thread = Thread(target=self._run, name="sohmm-commit", daemon=True)
-        self._thread.start()
+        self._thread = ThreadPoolExecutor(1, "sohmm-commit")
+        self._waiting: dict[asyncio.Future[Outcome], Change] = {}
+        self._writing: asyncio.Task[None] | None = None
+        self._is_quick = False
 
     async def commit(self, change: Change) -> Outcome:
         """Return once the change is durable, or was refused."""
-        outcome: asyncio.Future[Outcome] = self._loop.create_future()
-        self._queue.put((change, outcome))
+        outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self._waiting[outcome] = change
+        if self._writing is None or self._writing.done():
+            self._writing = asyncio.create_task(self._write())
         return await self._database.in_time(outcome)
 
     def close(self) -> None:
-        self._queue.put(None)
-        self._thread.join(self._database.driver.patience)
+        self._thread.shutdown(wait=not self._database.driver.shared)
         self._database.close()
 
-    def _run(self) -> None:
-        while True:
-            taken = [self._queue.get()]
-            taken += [self._queue.get() for _ in range(self._queue.qsize())]
-            # Whoever gave up waiting has let go of the stream, which may be queued again.
-            if group := [waiting for waiting in taken if waiting and not waiting[1].cancelled()]:
-                self._loop.call_soon_threadsafe(_settle, group, self._store(group))
-            if None in taken:
-                return
+    async def _write(self) -> None:
+        while self._waiting:
+            # Whoever gave up waiting has let go of the stream, which may be waiting again.
+            group = {key: change for key, change in self._waiting.items() if not key.cancelled()}
+            self._waiting, changes = {}, list(group.values())
+            if self._is_quick and all(change.is_small for change in changes):
+                outcomes = self._store(changes)
+            else:
+                outcomes = await asyncio.wrap_future(self._thread.submit(self._store, changes))
+            for future, outcome in zip(group, outcomes, strict=True):
+                if future.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    future.set_exception(outcome)
+                else:
+                    future.set_result(outcome)
 
-    def _store(self, group: Sequence[_Waiting]) -> Sequence[Outcome | Exception]:
+    def _store(self, changes: Sequence[Change]) -> Sequence[Outcome | Exception]:
+        began, self._is_quick = time.perf_counter(), False
         try:
             with self._database.transaction(write=True) as connection:
-                return writes.store(connection, [change for change, _ in group], self._max_streams)
+                outcomes = writes.store(connection, changes, self._max_streams)
         except Exception as error:
-            _log.error(
-                "A commit failed: %s", error, exc_info=not isinstance(error, UnavailableError)
-            )
-            return [error] * len(group)
-
-
-def _settle(group: Sequence[_Waiting], outcomes: Sequence[Outcome | Exception]) -> None:
-    for (_, future), outcome in zip(group, outcomes, strict=True):
-        if future.cancelled():
-            continue
-        if isinstance(outcome, Exception):
-            future.set_exception(outcome)
-        else:
-            future.set_result(outcome)
+            is_expected = isinstance(error, UnavailableError)
+            _log.error("A commit failed: %s", error, exc_info=not is_expected)
+            return [error] * len(changes)
+        is_local = not self._database.driver.shared
+        self._is_quick = is_local and time.perf_counter() - began < _QUICK_SECONDS
+        return outcomes

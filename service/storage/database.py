@@ -69,6 +69,12 @@ class Database:
         """Run a query off the event loop."""
         return await self.run(lambda: self.query(query, *args, **kwargs))
 
+    def read_from_thread(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """As `read`, for working threads, which are too many to have a connection each."""
+        return self._threads.submit(lambda: self.query(query, *args, **kwargs)).result()
+
     async def run(self, reading: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         running = self._threads.submit(reading, *args, **kwargs)
         return await self.in_time(asyncio.wrap_future(running))

@@ -54,15 +54,16 @@ def records(connection: Connection, incarnation: int, start: int, end: int) -> R
     return Records.join(parts[0].start if parts else start, parts).between(start, end)
 
 
-def first_stored_since(connection: Connection, incarnation: int, time: float) -> int | None:
+def first_since(connection: Connection, head: Head, time: float) -> int:
+    """Return where the history that was stored at or after a time begins."""
     rows = connection.execute(
         """
         SELECT start FROM sohmm_chunks WHERE incarnation = ? AND stored_at >= ?
         ORDER BY start LIMIT 1
         """,
-        [incarnation, time],
+        [head.incarnation, time],
     ).fetchall()
-    return int(rows[0][0]) if rows else None
+    return int(rows[0][0]) if rows else head.t + 1
 
 
 def events(

@@ -5,7 +5,7 @@ The layout is part of the database's format.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -125,6 +125,10 @@ class Records:
     def restarts(self) -> list[int]:
         """The indices at which a new recording began."""
         return [self.start + int(at) for at in np.flatnonzero(self.table["new_sequence"])]
+
+    def of_dimension(self, dimension: int) -> "Records":
+        """Give missing values from before the stream's first vector its shape."""
+        return replace(self, table=self._widened(dimension)) if dimension > 1 else self
 
     def between(self, start: int, end: int) -> "Records":
         start = max(start, self.start)

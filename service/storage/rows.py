@@ -9,6 +9,8 @@ import orjson
 from sohmm.filters.results import Event
 from sohmm.service.storage.records import Records
 
+_PAGE_BYTES = 4096
+
 
 @dataclass(slots=True)
 class Summary:
@@ -59,6 +61,15 @@ class Change:
     forget: bool = False
     """Remove the history before `head.first_t`."""
     delete: bool = False
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it only adds a few values."""
+        return (
+            self.snapshot is None
+            and self.records is not None
+            and self.records.table.nbytes <= _PAGE_BYTES
+        )
 
 
 class StoredEvent(NamedTuple):

@@ -96,6 +96,15 @@ def test_history_pages_add_up(filled):
     assert joined(pages) == reference(VALUES)
 
 
+def test_every_page_of_a_vector_stream_has_its_columns(stream):
+    stream.post(value=None)
+    stream.post(value={"a": 1, "b": 2})
+    assert stream.get("history", limit=1)["value"] == [[None, None]]
+    for start in (0, 1, 2):
+        page = stream.http.get(f"{stream.path}/history?format=csv&limit=1&start={start}")
+        assert page.text.startswith("t,time,a,b,state,")
+
+
 def test_history_as_csv(filled):
     path = f"{filled.path}/history?limit=200&smoothed=true"
     first = filled.http.get(path, headers={"Accept": "text/csv"})

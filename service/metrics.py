@@ -45,7 +45,7 @@ _DURATIONS = Histogram(
 )
 _PER_STREAM: dict[str, tuple[str, Callable[[Head], float | None]]] = {
     "state": ("The current label, or 0 while there is none.", lambda head: head.state or 0),
-    "state_count": ("States confirmed and active.", lambda head: head.state_count),
+    "states": ("States confirmed and active.", lambda head: head.state_count),
     "states_born": ("Labels ever issued.", lambda head: head.states_born),
     "observations": ("Observations ever taken.", lambda head: head.t + 1),
     "last_update_timestamp_seconds": ("When values last arrived.", lambda head: head.updated_at),

@@ -33,7 +33,7 @@ def test_stream_series_survive_a_restart_and_the_cap_is_reported(database):
     assert samples["sohmm_streams",] == 2
     assert samples["sohmm_streams_omitted",] == 1
     assert samples["sohmm_stream_state", "a"] == reply["state"][-1]
-    assert samples["sohmm_stream_states_born", "a"] >= samples["sohmm_stream_state_count", "a"] >= 3
+    assert samples["sohmm_stream_states_born", "a"] >= samples["sohmm_stream_states", "a"] >= 3
     assert samples["sohmm_stream_observations", "a"] == 301
     assert samples["sohmm_stream_anomaly_score", "a"] == reply["anomaly_score"][-2]
     assert ("sohmm_stream_state", "b") not in samples

@@ -32,6 +32,8 @@ def _blocks(groups: Iterator[list[str]], layout: Layout) -> Iterator[Block]:
             # In a single column, an empty cell in quotes is a missing value and not an empty row.
             if layout.width == 1 and '""' in "".join(group):
                 group = ["NA\n" if line.strip() == '""' else line for line in group]
+            if group and group[-1].strip() == "```":  # copied from a page, with its closing fence
+                group[-1] = "\n"
             yield group
 
     reader = split_rows(chain.from_iterable(counted()), layout.separator, strict=True)

@@ -33,6 +33,7 @@ SAVED = {
     "padded title": "Monthly report,\n,\n" + CLEAN,
     "dated title": "2024-02-01,\n" + CLEAN,
     "export details": "Date,2024-02-01\nRows,4\nSite,North\nBy,me\nUnit,V\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
     "group names": "When,What\n" + CLEAN,
     "units": "time,value\nUTC,kW\n" + BODY,
     "dashes for units": "time,value\n,-\n" + BODY,
@@ -216,3 +217,8 @@ def test_short_rows_under_a_wide_header_cannot_fill_memory():
     header = "value," + ",".join(f"note{n}" for n in range(2000))
     with pytest.raises(FileError, match="leave out too many"):
         read(header + "\n" + "1,\n" * 200_000)
+
+
+def test_an_instruments_long_preamble_is_skipped():
+    settings = "".join(f"Setting {n},{n}\n" for n in range(200))
+    assert_array_equal(read(settings + "time,value\n" + BODY * 100).values, VALUES * 100)

@@ -4,6 +4,8 @@ import numpy as np
 
 from sohmm.filters.compiled import mark_cached
 from sohmm.filters.online import OnlineHMM
+from sohmm.filters.tools.fitting import fit
+from sohmm.filters.tools.scoring import score
 
 
 def warm_up() -> None:
@@ -15,4 +17,6 @@ def warm_up() -> None:
         hmm.forecast(2)
         hmm.hindsight(levels)
         hmm.states()
+    model = fit(levels, 2, starts=1).model
+    score(model | {"initial": [1, 0]}, levels)
     mark_cached()

@@ -10,14 +10,24 @@ if TYPE_CHECKING:
     from sohmm.filters.portable.foreign import from_hmmlearn as from_hmmlearn
     from sohmm.filters.simulate import exact_filter as exact_filter
     from sohmm.filters.simulate import simulate as simulate
+    from sohmm.filters.tools.alignment import align as align
+    from sohmm.filters.tools.fitting import fit as fit
+    from sohmm.filters.tools.ordering import canonical as canonical
+    from sohmm.filters.tools.ordering import permute as permute
+    from sohmm.filters.tools.scoring import score as score
 
 # Loaded on first use, so that `sohmm --help` does not wait for numba.
 _MODULES = {
     "InputError": "errors",
     "NotEnoughDataError": "errors",
     "OnlineHMM": "online",
+    "align": "tools.alignment",
+    "canonical": "tools.ordering",
     "exact_filter": "simulate",
+    "fit": "tools.fitting",
     "from_hmmlearn": "portable.foreign",
+    "permute": "tools.ordering",
+    "score": "tools.scoring",
     "simulate": "simulate",
 }
 __all__ = list(_MODULES)

@@ -13,6 +13,7 @@ from sohmm.filters.inputs import Form
 FORMAT = 1
 MAX_MODES = 3
 MAX_LAG = 32
+MAX_COEFFICIENT = 1e15
 MAX_LABEL = 1_000_000
 # Observations behind a state that does not say: enough to hold its meaning against a few odd
 # values, few enough that a rough guess is soon corrected.

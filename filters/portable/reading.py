@@ -14,6 +14,7 @@ from sohmm.filters.inputs import OTHER, Form
 from sohmm.filters.portable.description import (
     DEFAULT_EVIDENCE,
     FORMAT,
+    MAX_COEFFICIENT,
     MAX_LABEL,
     MAX_LAG,
     MAX_MODES,
@@ -246,7 +247,7 @@ def _autoregression(fields: Fields, mode: Mode, model: Description) -> Autoregre
 
     return Autoregression(
         share=fields.number("share", 1e-300, 1) or 1.0,
-        coefficients=fields.array("coefficients", shape, -1e15, 1e15),
+        coefficients=fields.array("coefficients", shape, -MAX_COEFFICIENT, MAX_COEFFICIENT),
         intercept=fields.array("intercept", shape[:1]),
         noise=_spread(fields, model),
         lag_mean=per_lag("lag_mean", mode.mean, -np.finfo(float).max),

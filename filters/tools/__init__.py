@@ -1,0 +1,1 @@
+"""Batch tools: fitting, scoring, reordering and aligning models."""

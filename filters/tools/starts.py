@@ -1,0 +1,98 @@
+"""Where EM starts: rough clusterings of the rows, and a sample of a long series to try them on."""
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats
+from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS
+from sohmm.filters.tools.budget import guess_work
+from sohmm.filters.tools.climb import Climber
+from sohmm.filters.tools.series import Series
+
+# Starts take turns to cluster single values and means over this many, as overlapping states and
+# those that differ only in spread show in runs of values.
+WIDTHS = (1, 7, 1, 25)
+# The share of each row that a start leaves to the other states, so that EM can still move it.
+DOUBT = 0.02
+# A sample is made of runs of this length. A fifth are chosen for being unlike the rest, so that a
+# rare state is among them.
+RUN = 48
+LEAST_SAMPLE, ROWS_A_PARAMETER = 4096, 20
+
+
+def sample(series: Series, parameters: int) -> Series:
+    """The series itself unless it is many times longer than the sample would be."""
+    wanted, runs = max(LEAST_SAMPLE, ROWS_A_PARAMETER * parameters) // RUN, len(series) // RUN
+    present = series.present[: runs * RUN].reshape(runs, RUN).mean(axis=1)
+    candidates = np.flatnonzero(present >= 0.5 * present.sum() / max(runs, 1))
+    if len(candidates) < 8 * wanted or not present.any():
+        return series
+    lines = (line[: runs * RUN].reshape(runs, RUN)[candidates] for line in _coordinates(series))
+    looks = _standardised(np.concatenate([[line.mean(axis=1), line.std(axis=1)] for line in lines]))
+    chosen, apart = [], np.full(len(candidates), np.inf)
+    even = np.linspace(0, len(candidates) - 1, wanted - wanted // 5).astype(int).tolist()
+    for turn in range(wanted):
+        chosen.append(even[turn] if turn < len(even) else int(apart.argmax()))
+        apart = np.minimum(apart, _distances(looks, looks[:, chosen[-1]]))
+    return series.take((candidates[np.unique(chosen), None] * RUN + np.arange(RUN)).ravel())
+
+
+class Guesser:
+    def __init__(self, climber: Climber, seed: int) -> None:
+        self._climber, self._random = climber, np.random.default_rng(seed)
+        self._values = _standardised(np.array(_coordinates(climber.series)))
+        self._looks = {1: self._values}
+
+    def guess(self, turn: int, spread_out: bool) -> Floats:
+        """A point to start from. Centres that are `spread_out` do better, but chase outliers."""
+        states, width = self._climber.states, WIDTHS[turn % len(WIDTHS)]
+        self._climber.spend(guess_work(self._climber.series, states))
+        if width not in self._looks:
+            level = _moving_mean(self._values, width)
+            roughness = _moving_mean(np.abs(self._values - level), width)
+            self._looks[width] = np.concatenate([level, roughness])
+        path = self._cluster(self._looks[width], spread_out).argmin(axis=0)
+        shares = (path == np.arange(states)[:, None]) * (1 - DOUBT) + DOUBT / states
+        moves = np.bincount(path[:-1] * states + path[1:], minlength=states**2)
+        extra = len(path) / states * (DOUBT + 2 * np.eye(states) * (turn % 4 == 0))
+        return self._climber.point_from(shares, moves.reshape(states, states) + extra)
+
+    def _cluster(self, looks: Floats, spread_out: bool) -> Floats:
+        """(K, T) squared distances from centres picked at random, or by greedy k-means++."""
+        states, present = self._climber.states, self._climber.series.present
+        apart = np.empty((states, looks.shape[1]))
+        nearest, chances = np.full(looks.shape[1], np.inf), 1.0 * present
+        for state in range(states):
+            totals = np.cumsum(chances + 1e-300)
+            picks = totals.searchsorted(totals[-1] * self._random.random(3 if spread_out else 1))
+            options = [_distances(looks, looks[:, pick]) for pick in picks]
+            apart[state] = min(options, key=lambda option: np.minimum(nearest, option).sum())
+            nearest = np.minimum(nearest, apart[state])
+            chances = present * (nearest if spread_out else nearest > 0)
+        for _ in range(2 if spread_out else 0):
+            path = apart.argmin(axis=0)
+            for state in np.flatnonzero(np.bincount(path)).tolist():
+                apart[state] = _distances(looks, looks.compress(path == state, 1).mean(axis=1))
+        return apart
+
+
+def _coordinates(series: Series) -> list[np.ndarray]:
+    """Lines of numbers in which like rows lie near each other."""
+    space, values = series.space, series.rows.values[: len(series.space.floor)]
+    if space.family == CATEGORICAL:
+        return [values[0] == code for code in range(space.symbols)]
+    return list(np.sqrt(values) if space.family == COUNTS else values)
+
+
+def _standardised(lines: Floats) -> Floats:
+    spread = lines.std(axis=1, keepdims=True)
+    return np.asarray((lines - lines.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1))
+
+
+def _distances(looks: Floats, centre: Floats) -> Floats:
+    apart = looks - centre[:, None]
+    return np.asarray(np.einsum("jt,jt->t", apart, apart))
+
+
+def _moving_mean(lines: Floats, width: int) -> Floats:
+    totals = np.pad(lines, ((0, 0), (width // 2 + 1, width // 2)), "edge").cumsum(axis=1)
+    return np.asarray((totals[:, width:] - totals[:, :-width]) / width)

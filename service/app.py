@@ -33,6 +33,7 @@ from sohmm.service.routes import (
     past,
     present,
     streams,
+    tools,
 )
 from sohmm.service.routes.common import Service
 from sohmm.service.routes.direct import Direct
@@ -41,7 +42,7 @@ from sohmm.service.storage.schema import open_database
 from sohmm.service.streams import Streams
 
 _DIRECT = (observations, forecast)
-_ROUTERS = (*_DIRECT, present, streams, past, dashboard, events, operate)
+_ROUTERS = (*_DIRECT, present, streams, past, dashboard, events, tools, operate)
 _WORKING_THREADS = 64  # far more than cores, so that long batches do not queue short work
 _LARGE_BODIES = 4  # handled at once, since each takes tens of times its size in memory
 _LAST_SNAPSHOTS_SECONDS = 3.0  # streams not reached by then are replayed at the next start

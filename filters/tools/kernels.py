@@ -45,7 +45,7 @@ def log_densities(
             precision = densities.precision[slot]
             family.log_densities(space, densities, slot, precision, rows, scratch, distance, logs)
         if is_standard and space.family == REAL:
-            _to_normal(densities.log_peak[slot], densities.dof[slot], rows, distance, logs)
+            _to_normal(space, densities, slot, rows, distance, logs)
         for t in range(len(logs)):
             logs[t] = logs[t] if present[t] else 0.0
 
@@ -63,20 +63,23 @@ def _poisson(means: Floats, rows: Rows, out: Floats) -> None:
 
 
 @inner
-def _to_normal(log_peak: float, dof: float, rows: Rows, distance: Floats, logs: Floats) -> None:
-    """Student's t has left the distances, and in its densities the volume of each scale matrix."""
-    columns = rows.missing.shape[1]
-    whole = log_peak - real.log_constant(dof, columns) - 0.5 * columns * _LOG_TWO_PI
+def _to_normal(
+    space: Space, densities: Densities, slot: int, rows: Rows, distance: Floats, logs: Floats
+) -> None:
+    """Student's t has left the distances, and in its peaks the volume of each scale matrix."""
+    columns, dof = len(space.floor), densities.dof[slot]
+    whole = densities.log_peak[slot] - real.log_constant(dof, columns) - 0.5 * columns * _LOG_TWO_PI
     for t in range(len(logs)):
         logs[t] = logs[t] if rows.partial[t] else whole - 0.5 * distance[t]
     for t in range(len(logs) if columns > 1 else 0):
         if rows.partial[t]:
-            observed = 0
+            row, observed = Rows(rows.values, rows.missing[t:], rows.partial[t:]), 0
             for j in range(columns):
                 observed += not rows.missing[t, j]
-            logs[t] += 0.5 * (dof + observed) * math.log1p(distance[t] / dof)
-            logs[t] -= real.log_constant(dof, observed)
-            logs[t] -= 0.5 * (observed * _LOG_TWO_PI + distance[t])
+            log_peak, _ = family.partial_peak(space, densities, slot, row, distance[t], logs[t])
+            seen_distance = dof * math.expm1(2 * (log_peak - logs[t]) / (dof + observed))
+            log_peak -= real.log_constant(dof, observed) + 0.5 * observed * _LOG_TWO_PI
+            logs[t] = log_peak - 0.5 * seen_distance
 
 
 @kernel

@@ -55,7 +55,7 @@ def test_the_optimum_is_hmmlearns_best(kind, lengths):
 def test_with_gaps_and_lags_no_parameter_can_be_improved(kind, order):
     rows, family = overlapping(kind), "counts" if kind == "counts" else "real"
     rows[1:] += 0.5 * rows[:-1] * order
-    rows[np.random.default_rng(1).random(rows.shape) < 0.15] = np.nan
+    rows[np.random.default_rng(1).random(rows.shape) < (0.15 if order else 0.5)] = np.nan
     found = fit(rows, 2, family=family, ar_order=order, starts=3)
     assert score(found.model, rows) == pytest.approx(found.log_likelihood, abs=1e-7)
 
@@ -98,6 +98,14 @@ def test_bic_counts_parameters_as_hmmlearn_does():
     rows = overlapping("pair")
     expected = min(peer_for("pair", seed).fit(rows).bic(rows) for seed in range(3))
     assert fit(rows, 2).bic[2] == pytest.approx(expected, abs=0.01)
+
+
+def test_a_column_that_is_mostly_missing_is_estimated_through_its_correlation():
+    first, noise = np.random.default_rng(0).normal(size=(2, 400))
+    second, seen = 2 * first + noise, first < -0.3
+    state = fit(np.column_stack([first, np.where(seen, second, np.nan)]), 1).model["states"][0]
+    line = np.polynomial.Polynomial.fit(first[seen], second[seen], 1)
+    assert state["mean"] == pytest.approx([first.mean(), line(first.mean())], abs=0.01)
 
 
 def test_a_long_series_keeps_its_rare_state():

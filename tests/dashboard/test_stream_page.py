@@ -1,6 +1,7 @@
 """One stream's page, in a real browser."""
 
 import json
+import re
 from importlib.resources import files
 
 import numpy as np
@@ -81,13 +82,14 @@ def test_zoom_by_dragging_by_button_and_to_an_event(visit, server, three_states)
     page.get_by_label("Zoom in").click()
     expect(shown).to_have_text("t = 400 to 799")
     page.locator("#events button", has_text="New state").filter(has_text="State 2").last.click()
-    expect(shown).to_contain_text("to 30")
+    expect(shown).to_have_text(re.compile(r"t = (9\d|10\d) to (29|30)\d"))  # around 200
 
 
 def test_hindsight_leaves_nothing_unconfirmed(visit, server, three_states):
     page = visit(server, f"#stream={three_states}")
-    expect(page.locator("#legend")).to_contain_text("Unconfirmed")
-    page.get_by_role("button", name="Hindsight").click()
+    with page.expect_request(re.compile("overview.*smoothed=true")):
+        page.get_by_role("button", name="Hindsight").click()
+    expect(page.get_by_role("button", name="Hindsight", pressed=True)).to_be_visible()
     expect(page.locator("#legend bdi")).to_have_text(["State 1", "State 2", "State 3"])
 
 
@@ -128,7 +130,7 @@ def test_a_vectors_columns_can_be_chosen(visit, server):
         ([7] * 50, {"family": "counts"}, "7"),
         ([MARKUP] * 50, {}, MARKUP),
         ([True] * 50, {}, "true"),
-        ([1e300, -1e300] * 5 + [1e300] * 40, {}, "1E300"),
+        ([1.7e308, -1.7e308] * 5 + [1e300] * 40, {}, "1E300"),
         ([1e12 + n % 2 for n in range(10)] + [1e12 + 0.25] * 40, {}, "1,000,000,000,000.25"),
         ([None] * 50, {}, "t = 2"),
     ],
@@ -151,9 +153,13 @@ def test_a_stream_is_followed_from_empty_to_deleted(visit, server):
     expect(page.locator("#stream")).to_be_hidden()
 
 
-def test_a_phone_needs_no_sideways_scrolling(visit, server, three_states):
+def test_a_phone_zooms_by_finger_and_needs_no_sideways_scrolling(visit, server, three_states):
     phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
     page = visit(server, f"#stream={three_states}", **phone)
-    page.get_by_label("Zoom in").tap()
-    expect(page.locator("#range")).to_have_text("t = 400 to 799")
+    box = page.locator("#series .u-over").last.bounding_box()
+    finger = page.context.new_cdp_session(page)
+    for kind, shares in [("Start", [0.25]), ("Move", [0.4]), ("Move", [0.5]), ("End", [])]:
+        points = [{"x": box["x"] + share * box["width"], "y": box["y"] + 50} for share in shares]
+        finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    expect(page.locator("#range")).to_have_text("t = 200 to 399")
     assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -5,7 +5,9 @@ import { number, tickTimes, whole } from "./format.js";
 
 const FONT = "11px Inter, system-ui, sans-serif";
 const MIN_GUTTER = 56;
-const MAX_GUTTER = 120;
+const MAX_GUTTER = 150;
+const MAX_END = Number.MAX_VALUE / 2; // so that an axis has a finite length
+const ROUNDING = 1e-14; // values that differ by this share are equal but for rounding
 const RIGHT_MARGIN = 8;
 const WHOLE_STEPS = [...Array(16).keys()].flatMap((power) => [1, 2, 5].map((m) => m * 10 ** power));
 const darkTheme = matchMedia("(prefers-color-scheme: dark)");
@@ -13,8 +15,13 @@ const darkTheme = matchMedia("(prefers-color-scheme: dark)");
 export const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
 /** A theme colour for uPlot, looked up at each draw. */
-export const tint = (name, opacity = 1) => () =>
-  theme(name) + Math.round(255 * opacity).toString(16).padStart(2, "0");
+export const tint =
+  (name, opacity = 1) =>
+  () =>
+    theme(name) +
+    Math.round(255 * opacity)
+      .toString(16)
+      .padStart(2, "0");
 
 export const line = (options = {}) => ({
   stroke: tint("ink"),
@@ -28,15 +35,18 @@ export function extent(...arrays) {
   const values = arrays.flat().filter((value) => value != null);
   if (!values.length) return [0, 1];
   const [low, high] = [Math.min(...values), Math.max(...values)];
-  const margin = high / 12 - low / 12 || Math.abs(high) / 10 || 1;
-  return [low - margin, high + margin];
+  const isFlat = high - low <= ROUNDING * Math.abs(high);
+  const margin = isFlat ? Math.abs(high) / 10 || 1 : high / 12 - low / 12;
+  const bounded = (end) => Math.max(-MAX_END, Math.min(MAX_END, end));
+  return [bounded(Math.min(low, MAX_END) - margin), bounded(Math.max(high, -MAX_END) + margin)];
 }
 
 /** The width that the y axis needs for labels like these. Stacked charts share one. */
 export const gutterFor = (labels) =>
   Math.min(MAX_GUTTER, Math.max(MIN_GUTTER, ...labels.map((label) => 7 * label.length + 10)));
 
-export const tickSamples = ([low, high]) => [low, high].map((end) => number(end, (high - low) / 10));
+export const tickSamples = ([low, high]) =>
+  [low, high].map((end) => number(end, (high - low) / 10));
 
 export class Chart {
   #view = { x: [0, 1], y: [0, 1], gutter: MIN_GUTTER };

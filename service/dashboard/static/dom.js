@@ -30,7 +30,8 @@ export function keepChildren(parent, keys, create) {
   });
   for (const child of old.values()) child.remove();
   children.forEach((child, index) => {
-    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+    if (parent.children[index] !== child)
+      parent.insertBefore(child, parent.children[index] ?? null);
   });
   return children;
 }

@@ -43,5 +43,7 @@ export function showEvents(events, total, names, onChoose) {
     );
   });
   byId("events-note").textContent =
-    events.length < total ? `the latest ${events.length} of ${whole(total)}` : plural(total, "event");
+    events.length < total
+      ? `the latest ${events.length} of ${whole(total)}`
+      : plural(total, "event");
 }

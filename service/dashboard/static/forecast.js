@@ -16,7 +16,8 @@ function fan(recent, forecast) {
   const [{ index, mean: past }] = recent.columns;
   const quantile = (level) => forecast.steps.map((step) => [step.quantiles[level]].flat()[index]);
   // The fan opens from the last value.
-  const ahead = QUANTILES.map((level) => [...past.slice(1).fill(null), past.at(-1), ...quantile(level)]);
+  const lead = past.map((value, offset) => (offset === past.length - 1 ? value : null));
+  const ahead = QUANTILES.map((level) => [...lead, ...quantile(level)]);
   const edge = line({ width: 0 });
   return {
     options: {
@@ -62,7 +63,11 @@ export function showForecast({ recent, forecast, refusal }) {
     byId("forecast-note").textContent = refusal;
     return;
   }
-  const spanAhead = ({ h }, shares) => ({ from: recent.end + h - 1.5, to: recent.end + h - 0.5, shares });
+  const spanAhead = ({ h }, shares) => ({
+    from: recent.end + h - 1.5,
+    to: recent.end + h - 0.5,
+    shares,
+  });
   const past = spansOf(recent, recent.state_counts);
   const ahead = forecast.steps.map((step) => {
     const known = Object.entries(step.state_probabilities).map(([label, p]) => [Number(label), p]);
@@ -79,7 +84,9 @@ export function showForecast({ recent, forecast, refusal }) {
   stack.charts[1].show({ ...shared, ...view, behind: (plot) => paintShade(plot, past) });
 
   const last = forecast.steps.at(-1);
-  byId("forecast-key").textContent = recent.symbols ? "stronger is likelier" : "median, 50% and 90%";
+  byId("forecast-key").textContent = recent.symbols
+    ? "stronger is likelier"
+    : "median, 50% and 90%";
   byId("forecast-note").textContent =
     `Chance of leaving this state within ${plural(last.h, "step")}: ` +
     percent(last.switch_probability);

@@ -13,18 +13,19 @@ export function number(value, step = Math.abs(value) / 100) {
   if (value == null) return NONE;
   const resolved = value && step ? magnitude(value) - magnitude(step) + 1 : 1;
   const extreme = value !== 0 && (Math.abs(value) < 1e-4 || Math.abs(value) >= 1e15);
-  const digits = Math.max(3, resolved, extreme ? 0 : magnitude(value) + 1);
+  const compact = Math.abs(value) >= 1e6 && resolved <= 4;
+  const digits = Math.max(3, resolved, extreme || compact ? 0 : magnitude(value) + 1);
   return (value + 0).toLocaleString(undefined, {
     maximumSignificantDigits: Math.min(15, digits),
-    notation: extreme ? "scientific" : "standard",
+    notation: extreme ? "scientific" : compact ? "compact" : "standard",
   });
 }
 
 /** A mean and its sd, both to the sd's second figure. */
 export function spread(mean, sd) {
   const places = sd ? Math.max(0, 1 - magnitude(sd)) : Infinity;
-  if (places > 8 || Math.max(Math.abs(mean), sd) >= 1e15) {
-    return `${number(mean, sd || undefined)} ± ${number(sd)}`;
+  if (places > 8 || Math.max(Math.abs(mean), sd) >= 1e6) {
+    return `${number(mean, sd / 10 || undefined)} ± ${number(sd)}`;
   }
   const digits = { minimumFractionDigits: places, maximumFractionDigits: places };
   const show = (value) => value.toLocaleString(undefined, { ...digits, signDisplay: "negative" });
@@ -42,7 +43,12 @@ export function percent(share, places = 1) {
   return show(share, Math.min(places, Math.max(0, -1 - magnitude(margin))));
 }
 
-const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+const UNITS = [
+  [86400, "d"],
+  [3600, "h"],
+  [60, "min"],
+  [1, "s"],
+];
 const unitFor = (seconds) => UNITS.find(([size]) => seconds >= size) ?? UNITS.at(-1);
 
 export function duration(seconds) {

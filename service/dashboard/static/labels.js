@@ -46,7 +46,9 @@ export function badge(label) {
   if (stripes) {
     const stops = `${STRIPE} 0 2px, #0000 0 6px`;
     node.style.backgroundImage = `repeating-linear-gradient(${stripes[0]}deg, ${stops})`;
-    node.style.textShadow = Array(6).fill(`0 0 3px ${colourOf(label)}`).join();
+    node.style.textShadow = Array(6)
+      .fill(`0 0 3px ${colourOf(label)}`)
+      .join();
   }
   return node;
 }

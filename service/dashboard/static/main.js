@@ -15,14 +15,15 @@ const troubles = { list: null, stream: null };
 const address = () => new URLSearchParams(location.hash.slice(1));
 
 function showTrouble(source, error) {
-  if (error && !(error instanceof Refusal || error instanceof Unreachable)) console.error(error);
+  const unexpected = error && !(error instanceof Refusal || error instanceof Unreachable);
+  if (unexpected) console.error(error);
   troubles[source] = error;
   const trouble = troubles.stream ?? troubles.list;
   const locked = trouble?.status === 401;
   byId("locked").hidden = !locked;
   byId("token-refused").hidden = !hasToken();
   byId("trouble").textContent = trouble && !locked ? trouble.message : "";
-  if (locked || trouble?.status === 404) view.clear();
+  if (locked || unexpected || trouble?.status === 404) view.clear();
   byId("welcome").hidden = locked || view.id !== null;
 }
 

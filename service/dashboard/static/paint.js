@@ -8,7 +8,7 @@ import { colourOf, fillOf, inkOn } from "./labels.js";
 const MIN_RIBBON_SHARE = 0.15;
 const MIN_SYMBOL_OPACITY = 0.25;
 const MAX_SYMBOL_ROWS = 12;
-const MAX_ROW_NAME = 15;
+const NAME_ENDS = 7; // characters kept at each end of a long symbol
 
 /** What the service, too, calls the symbols that have no place of their own. */
 export const OTHER = "(other)";
@@ -98,7 +98,9 @@ export function symbolRows(spans) {
     .sort(new Intl.Collator(undefined, { numeric: true }).compare);
   const rowOf = (symbol) => (own.includes(symbol) ? own.indexOf(symbol) : own.length);
   const shorten = (name) =>
-    name.length > MAX_ROW_NAME ? `${name.slice(0, MAX_ROW_NAME - 1)}…` : name;
+    name.length > 2 * NAME_ENDS + 1
+      ? `${name.slice(0, NAME_ENDS)}…${name.slice(-NAME_ENDS)}`
+      : name;
   return {
     rows: [...own.map(shorten), ...(totals.size > own.length ? [OTHER] : [])],
     rowOf,

@@ -27,7 +27,10 @@ export class Poller {
     this.#running = new AbortController();
     const { signal } = this.#running;
     const began = performance.now();
-    const error = await this.#task(signal).then(() => null, (reason) => reason);
+    const error = await this.#task(signal).then(
+      () => null,
+      (reason) => reason,
+    );
     if (signal.aborted) return;
     this.#onSettled(error);
     if (error?.status === 401) return; // only another token can help

@@ -77,7 +77,9 @@ export class Series {
     }
     const shared = {
       x: [overview.start - 0.5, Math.max(overview.end, overview.start + 1) - 0.5],
-      gutter: gutterFor(lanes.flatMap(({ view }) => view.rows ?? (view.y ? tickSamples(view.y) : []))),
+      gutter: gutterFor(
+        lanes.flatMap(({ view }) => view.rows ?? (view.y ? tickSamples(view.y) : [])),
+      ),
       timeAt: timeLookup(overview),
       behind: (plot) => paintShade(plot, this.#stateSpans),
     };
@@ -114,7 +116,10 @@ export class Series {
             : [centres, mean, ...(width > 1 ? [high, low] : [])],
           y: counts ? [0, y[1]] : y,
           inFront: (plot) =>
-            paintAnomalies(plot, anomalies.map(({ t, values }) => [t, values[position]])),
+            paintAnomalies(
+              plot,
+              anomalies.map(({ t, values }) => [t, values[position]]),
+            ),
         },
       };
     });

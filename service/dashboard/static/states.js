@@ -16,11 +16,13 @@ function typical(state, stream, columns) {
     const likeliest = Object.entries(state.probabilities).sort((a, b) => b[1] - a[1]);
     return likeliest.slice(0, MAX_SYMBOLS).map(([symbol, chance]) => [symbol, percent(chance)]);
   }
-  return columns.map((column) => {
-    const [mean, sd, drift] = [state.mean, state.sd, state.drift].map((all) => [all].flat()[column]);
+  return columns.flatMap((column) => {
+    const [mean, sd, drift] = [state.mean, state.sd, state.drift].map(
+      (all) => [all].flat()[column],
+    );
     const name = stream.columns.length > 1 ? stream.columns[column] : "";
-    const slope = drift == null ? "" : `, drift ${number(drift)}`;
-    return [name, mean == null ? NONE : spread(mean, sd) + slope];
+    const level = [name, mean == null ? NONE : spread(mean, sd)];
+    return drift == null ? [level] : [level, ["", `drift ${number(drift)}`]];
   });
 }
 
@@ -41,7 +43,7 @@ function newRow(label, rename) {
 
 /** `columns` are the indices of the shown columns; `rename(label, name)` saves a name. */
 export function showStates({ states, stay }, stream, columns, rename) {
-  const length = stream.continuous ? duration : (count) => number(count, 1);
+  const length = stream.continuous ? duration : whole;
   const labels = states.map((state) => state.label);
   const rows = keepChildren(byId("state-rows"), labels, (label) => newRow(label, rename));
   states.forEach((state, index) => {

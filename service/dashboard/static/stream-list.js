@@ -14,7 +14,11 @@ async function find(text, signal) {
   const found = [];
   let start = null;
   do {
-    const page = await call("v1/streams", { start, limit: text ? null : MAX_SHOWN + 1 }, { signal });
+    const page = await call(
+      "v1/streams",
+      { start, limit: text ? null : MAX_SHOWN + 1 },
+      { signal },
+    );
     found.push(...page.streams.filter(({ id }) => id.toLowerCase().includes(text)));
     start = page.next;
   } while (start !== null && found.length <= MAX_SHOWN);

@@ -60,10 +60,12 @@ export class StreamView {
       this.#shownFor = null;
       reload();
     };
-    const acting = (act) => (...given) => {
-      act(...given);
-      this.#reload();
-    };
+    const acting =
+      (act) =>
+      (...given) => {
+        act(...given);
+        this.#reload();
+      };
     this.#series = new Series(acting((centre, span) => this.#viewport.look(centre, span)));
     const buttons = {
       live: () => (this.#smoothed = false),
@@ -135,7 +137,8 @@ export class StreamView {
     const query = { start, end, buckets, column, smoothed: this.#smoothed };
     // Live labels are never rewritten, so only hindsight changes with later values.
     const key = JSON.stringify([query, this.#smoothed && t]);
-    if (key !== this.#overview?.key) this.#overview = { key, reply: await read("/overview", query) };
+    if (key !== this.#overview?.key)
+      this.#overview = { key, reply: await read("/overview", query) };
     return this.#overview.reply;
   }
 

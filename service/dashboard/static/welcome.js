@@ -72,7 +72,7 @@ async function upload(file) {
     const columns = error.problem?.columns;
     if (columns) offerColumns(columns);
     // A browser that is still sending may never see the refusal of a file that is too long.
-    const advice = (error.status ?? 413) === 413 ? " (sohmm send takes files of any length)" : "";
+    const advice = error.status ? "" : " If the file is very long, use sohmm send.";
     const choose = "tick one column, or several to model them together.";
     showProgress(`${file.name}: ${columns ? choose : error.message + advice}`, { failed: true });
   }

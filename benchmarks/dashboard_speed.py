@@ -1,0 +1,87 @@
+"""Seconds from asking Chromium for a stream's page until it is drawn.
+
+Run from the repository's root: python -m benchmarks.dashboard_speed
+"""
+
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from playwright.sync_api import Browser, sync_playwright
+
+from tests.service.running import Server
+
+REPEATS = 5
+BATCH = 50_000
+RANDOM = np.random.default_rng(0)
+
+Emit = Callable[[NDArray[np.int64]], NDArray[Any]]
+
+
+def scalars(states: NDArray[np.int64]) -> NDArray[Any]:
+    return RANDOM.normal(6 * states)
+
+
+def vectors(states: NDArray[np.int64]) -> NDArray[Any]:
+    return RANDOM.normal(3 * states[:, None], size=(len(states), 8))
+
+
+def categories(states: NDArray[np.int64]) -> NDArray[Any]:
+    return np.array(list("abcdef"))[states + RANDOM.integers(0, 3, len(states))]
+
+
+CASES: list[tuple[Emit, int]] = [
+    (scalars, 1000),
+    (scalars, 1_000_000),
+    (vectors, 1_000_000),
+    (categories, 1_000_000),
+    (scalars, 10_000_000),
+]
+
+
+def fill(server: Server, stream: str, emit: Emit, length: int) -> None:
+    states = np.repeat(RANDOM.integers(0, 4, length // 200), 200)
+    for start in range(0, length, BATCH):
+        body = {"values": emit(states[start : start + BATCH]).tolist()}
+        server.http.post(f"/v1/streams/{stream}/observations", json=body).raise_for_status()
+
+
+def visit(browser: Browser, address: str) -> tuple[float, float]:
+    """Time opening the page with nothing cached, and then switching to hindsight."""
+    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        page = context.new_page()
+        began = time.perf_counter()
+        page.goto(address)
+        page.wait_for_function("() => document.querySelector('#events button')")
+        opened = time.perf_counter()
+        page.click("#hindsight")
+        page.wait_for_function("() => document.querySelector('#hindsight').ariaPressed == 'true'")
+        return opened - began, time.perf_counter() - opened
+
+
+def main() -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder, "sohmm.db")) as server,
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        print("| stream | opens in | hindsight in |\n| --- | --- | --- |")
+        for emit, length in CASES:
+            stream = f"{emit.__name__}-{length}"
+            fill(server, stream, emit, length)
+            visits = [visit(browser, f"{server.url}/#stream={stream}") for _ in range(REPEATS)]
+            opening, smoothing = map(statistics.median, zip(*visits, strict=True))
+            print(
+                f"| {length:,} {emit.__name__} | {opening:.2f} s | {smoothing:.2f} s |", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()

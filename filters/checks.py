@@ -1,24 +1,48 @@
 """Checks of single fields, for settings, models and arguments. Each names the field it refuses."""
 
 import math
+import reprlib
 from collections.abc import Collection, Mapping
-from numbers import Integral, Real
-from reprlib import repr as brief
+from decimal import Decimal
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from sohmm.filters.errors import InputError
 from sohmm.filters.limits import MAX_TEXT_LENGTH
 
 
-def whole_number(field: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+def brief(value: object) -> str:
+    """A value as a message shows it: short, whatever its size."""
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python prints no integer of thousands of digits.
+        return "a value too long to show"
+
+
+def is_number(value: object) -> bool:
+    """Booleans and numpy's durations count as integers in Python, but are no measurements."""
+    if isinstance(value, Decimal):
+        return not value.is_nan()
+    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, or one of pandas' markers, known by name so that pandas need not be imported."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def whole_number(field: str, value: Any, low: int, high: int) -> int:
+    if not is_number(value) or not low <= value <= high or value % 1:
         raise InputError(f"{field} must be a whole number from {low} to {high}, not {brief(value)}")
     return int(value)
 
 
 def number(field: str, value: Any, low: float = -1e300, high: float = 1e300) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not is_number or not low <= value <= high or math.isnan(value):
+    if not is_number(value) or not low <= value <= high:
         raise InputError(f"{field} must be a number from {low:g} to {high:g}, not {brief(value)}")
     return float(value)
 

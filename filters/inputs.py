@@ -3,14 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Real
-from reprlib import repr as brief
 from typing import Any
 
 import numpy as np
 
 from sohmm.filters import checks
 from sohmm.filters.arrays import Floats
+from sohmm.filters.checks import brief, is_missing, is_number
 from sohmm.filters.errors import InputError
 from sohmm.filters.limits import MAX_COLUMNS, MAX_COUNT, MAX_SYMBOLS
 from sohmm.filters.results import Symbol, Values
@@ -34,28 +33,36 @@ class Form:
 def parse(values: Any, form: Form, numbers_are_symbols: bool) -> tuple[Values, Form]:
     """Return the values in normal form, and the form that the stream has once it takes them."""
     if hasattr(values, "to_numpy"):
-        values, form = _from_pandas(values, form)
+        values, form = _from_table(values, form)
     if isinstance(values, np.ndarray) and values.ndim:
-        values = np.ma.filled(values.astype(float), math.nan) if np.ma.is_masked(values) else values
+        if values.dtype.kind in "mM":
+            raise InputError(f"values must be numbers or symbols, not {values.dtype}")
         if values.dtype.kind not in "fiu" or form.family == "categorical":
             values = values.tolist()
+        elif np.ma.isMaskedArray(values):
+            values = np.ma.filled(values.astype(float), math.nan)
     elif isinstance(values, str | bytes) or not isinstance(values, Sequence):
         raise InputError(f"values must be a list or an array, not {brief(values)}")
 
     first = _first_present(values)
+    fields = _fields(first)
+    if fields is not None and form.columns is None and form.dimension is None:
+        form = _named(form, column_names("the first value's fields", list(fields)))
+    if form.family in (None, "categorical") and form.dimension in (None, 1) and _is_single(first):
+        values = [_sole_cell(value, index, form) for index, value in enumerate(values)]
+        first, form = _first_present(values), replace(form, dimension=1)
     if first is None:
         if form.family == "categorical":
             return [None] * len(values), form
         width = form.dimension or 1
         return np.full((len(values), width) if width > 1 else len(values), math.nan), form
     if form.family is None:
-        form = replace(form, family="categorical" if _is_symbol(first) else "real")
+        is_symbol = isinstance(first, str | bool | np.bool_) and (form.dimension or 1) == 1
+        form = replace(form, family="categorical" if is_symbol else "real")
     if form.family == "categorical":
         return _symbols(values, form, numbers_are_symbols)
-    if isinstance(first, Mapping) and form.columns is None and form.dimension is None:
-        form = replace(form, columns=column_names("the first value's fields", list(first)))
     if form.dimension is None:
-        width = len(form.columns or first) if _is_row(first) or form.columns else 1
+        width = len(first) if _is_row(first) else 1
         if not 1 <= width <= MAX_COLUMNS:
             raise InputError(f"a vector must have 1 to {MAX_COLUMNS} coordinates, not {width}")
         form = replace(form, dimension=width)
@@ -80,38 +87,43 @@ def symbol_probabilities(probabilities: Floats, form: Form) -> dict[str, float]:
     return named
 
 
-def _from_pandas(table: Any, form: Form) -> tuple[Any, Form]:
-    if table.ndim == 2 and all(isinstance(name, str) for name in table.columns):
+def _named(form: Form, columns: list[str]) -> Form:
+    return replace(form, columns=columns, dimension=len(columns))
+
+
+def _from_table(table: Any, form: Form) -> tuple[Any, Form]:
+    """Take a Series or DataFrame, matching its columns to the stream's by name."""
+    if hasattr(table, "columns") and all(isinstance(name, str) for name in table.columns):
         names = column_names("the table's columns", list(table.columns))
         if form.columns is None and form.dimension is None:
-            form = replace(form, columns=names)
+            form = _named(form, names)
         if form.columns is not None and sorted(names) != sorted(form.columns):
             raise InputError(
                 f"the table's columns are {names}, but the stream's are {form.columns}"
             )
         table = table[form.columns or names]
-    if table.ndim == 2 and table.shape[1] == 1:
-        table = table.iloc[:, 0]
     array = table.to_numpy()
-    if array.dtype.kind in "fiu":
-        return array, form
-    return table.astype(object).where(table.notna(), None).to_numpy(), form
+    return array[:, 0] if array.shape[1:] == (1,) else array, form
 
 
 def _is_row(value: object) -> bool:
     return isinstance(value, list | tuple | Mapping) or getattr(value, "ndim", 0) > 0
 
 
-def _is_symbol(value: object) -> bool:
-    return isinstance(value, str | bool | np.bool_)
+def _is_single(value: Any) -> bool:
+    return _is_row(value) and len(value) == 1
 
 
-def _is_missing(value: object) -> bool:
-    return value is None or (isinstance(value, float | np.floating) and math.isnan(value))
+def _fields(value: Any) -> Mapping[str, Any] | None:
+    """A row's cells by name, if it is an object or a row of a table with named columns."""
+    if isinstance(value, Mapping):
+        return value
+    is_named = hasattr(value, "keys") and all(isinstance(name, str) for name in value.keys())  # noqa: SIM118
+    return dict(value) if is_named else None
 
 
 def _first_present(values: Any) -> Any:
-    return next((value for value in values if not _is_missing(value)), None)
+    return next((value for value in values if not is_missing(value)), None)
 
 
 def _text(symbol: Symbol) -> str:
@@ -123,7 +135,8 @@ def _symbols(values: Any, form: Form, numbers_are_symbols: bool) -> tuple[Values
     alphabet, checked = list(form.symbols), set(form.symbols)
     for index, value in enumerate(values):
         if type(value) is not str or value not in checked:
-            value = _symbol(value, f"the value at index {index}", numbers_are_symbols)
+            cell = _sole_cell(value, index, form)
+            value = _symbol(cell, f"the value at index {index}", numbers_are_symbols)
             if value is not None and _text(value) not in checked:
                 checked.add(_text(value))
                 alphabet.append(_text(value))
@@ -132,11 +145,11 @@ def _symbols(values: Any, form: Form, numbers_are_symbols: bool) -> tuple[Values
 
 
 def _symbol(value: Any, place: str, numbers_are_symbols: bool) -> Symbol | None:
-    if _is_missing(value):
+    if is_missing(value):
         return None
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if numbers_are_symbols and isinstance(value, Real) and abs(value) < 1e15 and value % 1 == 0:  # type: ignore[operator]
+    if numbers_are_symbols and is_number(value) and abs(value) < 1e15 and value % 1 == 0:
         return str(math.floor(value))
     if not isinstance(value, str):
         raise InputError(f"{place} is {brief(value)}, but this stream takes text or booleans")
@@ -156,7 +169,7 @@ def _numbers(values: Any, form: Form) -> Floats:
     if wrong.any():
         index, column = np.argwhere(wrong)[0]
         raise InputError(
-            f"{_place(index, column, form)} is {numbers[index, column]:g}, "
+            f"{_place(index, column, form)} is {numbers[index, column]:.15g}, "
             f"but this stream takes {needs}"
         )
     return numbers
@@ -176,28 +189,38 @@ def _plain_numbers(values: Any) -> Floats | None:
         return None
 
 
-def _row(value: Any, index: int, form: Form) -> list[float]:
-    width = form.dimension or 1
-    if _is_missing(value):
-        return [math.nan] * width
+def _cells(value: Any, index: int, form: Form) -> Any:
+    """One value's coordinates, in the stream's order."""
+    width, fields = form.dimension or 1, _fields(value)
+    if is_missing(value):
+        return [None] * width
+    if fields is not None and form.columns is not None:
+        checks.known_fields(f"the value at index {index}", fields, form.columns)
+        return [fields.get(name) for name in form.columns]
     if isinstance(value, Mapping):
-        if form.columns is None:
-            raise InputError(f"the value at index {index} is an object, but no columns are named")
-        checks.known_fields(f"the value at index {index}", value, form.columns)
-        value = [value.get(name) for name in form.columns]
+        raise InputError(f"the value at index {index} is an object, but no columns are named")
     row = value if _is_row(value) else [value]
     if len(row) != width:
         raise InputError(
             f"the value at index {index} has {len(row)} coordinates, but this stream has {width}"
         )
-    return [_number(cell, index, column, form) for column, cell in enumerate(row)]
+    return row
+
+
+def _sole_cell(value: Any, index: int, form: Form) -> Any:
+    return next(iter(_cells(value, index, form))) if _is_row(value) else value
+
+
+def _row(value: Any, index: int, form: Form) -> list[float]:
+    cells = _cells(value, index, form)
+    return [_number(cell, index, column, form) for column, cell in enumerate(cells)]
 
 
 def _number(cell: Any, index: int, column: int, form: Form) -> float:
-    if cell is None:
+    if is_missing(cell):
         return math.nan
     try:
-        if isinstance(cell, Real) and not isinstance(cell, bool):
+        if type(cell) is float or is_number(cell):
             return float(cell)
     except OverflowError:
         return math.inf

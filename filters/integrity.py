@@ -30,13 +30,22 @@ def _require(condition: Any, what: str) -> None:
         raise ValueError(f"{what} is out of range")
 
 
+def _require_integer(value: object, what: str, low: int, high: int) -> None:
+    _require(type(value) is int and low <= value <= high, what)
+
+
 def check_header(
     header: dict[str, Any], settings: Settings, form: Form, registry: Registry, schedule: Schedule
 ) -> None:
     """Check all that decides the size of an array, before any is made."""
     if form.family is not None:
         checks.one_of("family", form.family, FAMILIES)
-    columns = checks.whole_number("dimension", form.dimension or 1, 1, limits.MAX_COLUMNS)
+    columns = 1 if form.dimension is None else form.dimension
+    _require_integer(columns, "dimension", 1, limits.MAX_COLUMNS)
+    _require(settings.family in (None, form.family), "family")
+    _require(settings.columns in (None, form.columns), "columns")
+    if form.family is None or form.dimension is None:  # No value has come to show them.
+        _require(header["rows"] == 0 and (len(registry.labels) <= 1 or settings.textbook), "form")
     settings.check_form(form.family, columns)
     _require(
         form.columns is None or len(column_names("columns", form.columns)) == columns, "columns"
@@ -44,14 +53,14 @@ def check_header(
     _require(isinstance(form.symbols, list) and len(form.symbols) < limits.MAX_SYMBOLS, "symbols")
     for symbol in form.symbols:
         checks.text("a symbol", symbol)
-    checks.whole_number("symbols", header["symbols"], 0, limits.MAX_SYMBOLS)
-    checks.whole_number("period", header["period"], 1, limits.MAX_PERIOD)
-    checks.whole_number("rows", header["rows"], schedule.lead, _HUGE)
-    checks.whole_number("tallied", header["tallied"], -1, _HUGE)
+    _require_integer(header["symbols"], "symbols", 0, limits.MAX_SYMBOLS)
+    _require_integer(header["period"], "period", 1, limits.MAX_PERIOD)
+    _require_integer(header["rows"], "rows", schedule.lead, _HUGE)
+    _require_integer(header["tallied"], "tallied", -1, _HUGE)
 
     spans, owner = header["spans"], header["owner"]
     for span in spans:
-        checks.whole_number("a span", span, 0, stream.SPANS[-1])
+        _require_integer(span, "a span", 0, stream.SPANS[-1])
     _require(spans[0] == 0 and spans == sorted(set(spans)), "spans")
     _require(len(spans) * columns <= limits.MAX_LAGGED_SIZE, "spans")
     _require(len(spans) == 1 or (form.family or "real") == "real", "spans")
@@ -66,25 +75,25 @@ def check_header(
     labels = registry.labels
     _require(isinstance(labels, list) and len(set(labels)) == len(labels), "labels")
     _require(set(labels) <= set(registry.entries), "labels")
+    _require(not settings.textbook or labels == list(range(1, len(labels) + 1)), "labels")
     _require(
         len(labels) <= settings.max_states if settings.textbook else max(len(labels), 1) == states,
         "labels",
     )
     _require(not labels or registry.active, "labels")
-    counters = [registry.issued, registry.events_issued, registry.revision, *astuple(schedule)]
+    _require(not settings.textbook or registry.active == labels, "labels")
+    counters = [registry.issued, registry.events_issued, registry.revision, *labels]
+    counters += astuple(schedule)
     for change in registry.changes:
         counters += [change.t + 1, change.count]
     for label, entry in registry.entries.items():
-        checks.whole_number("a label", label, 1, min(registry.issued, 2**31))
-        checks.text("a name", entry.name or "")
-        counters += [
-            entry.first_seen or 0,
-            entry.last_seen or 0,
-            entry.seen,
-            entry.merged_into or 0,
-        ]
+        _require_integer(label, "a label", 1, min(registry.issued, 2**31))
+        checks.text("a name", "" if entry.name is None else entry.name)
+        _require(type(entry.retired) is type(entry.inherited) is bool, "a flag")
+        optional = (entry.first_seen, entry.last_seen, entry.merged_into)
+        counters += [entry.seen, *(counter for counter in optional if counter is not None)]
     for counter in counters:
-        checks.whole_number("a counter", counter, 0, _HUGE)
+        _require_integer(counter, "a counter", 0, _HUGE)
 
 
 def check_arrays(engine: Engine, arrays: dict[str, np.ndarray], header: dict[str, Any]) -> None:

@@ -67,11 +67,12 @@ def states(engine: Engine) -> States:
             entry.first_seen,
             entry.last_seen,
             entry.seen / seen,
-            *moments.get(label, (None, None)),
-            None,
-            0.0,
-            entry.merged_into,
-            entry.retired,
+            mean=None,
+            sd=None,
+            expected_duration=None,
+            probability=0.0,
+            merged_into=entry.merged_into,
+            retired=entry.retired,
             local=engine.settings.initial_model is not None and not entry.inherited,
         )
         for label, entry in sorted(registry.entries.items())
@@ -79,6 +80,7 @@ def states(engine: Engine) -> States:
     drifts = model.drifts(live.window.spans) if live.window.spans[-1] else None
     for k, label in enumerate(labels):
         state = described[label]
+        state.mean, state.sd = moments.get(label, (None, None))
         state.probability = min(float(live.probabilities[k]), 1.0)
         state.expected_duration = -1 / float(model.rates[k, k]) if model.rates[k, k] < 0 else None
         if drifts is not None and not np.isnan(drifts[k]).all():

@@ -99,17 +99,26 @@ class Batch:
             },
             index=index,
         )
-        values = pandas.DataFrame(self.value, index=index)
-        if values.shape[1] > 1 or self.columns:
-            values.columns = self.columns or [f"value_{column}" for column in values.columns]
-        else:
-            values = values.reindex(columns=[0]).set_axis(["value"], axis=1)
-        parts = [results[["time"]], values, results.drop(columns="time")]
+        parts = [results.drop(columns="time")]
         if self.detail is not None:
             moments = {"mean": [d.mean for d in self.detail], "sd": [d.sd for d in self.detail]}
             chances = pandas.DataFrame([d.state_probabilities for d in self.detail], index=index)
             parts += [pandas.DataFrame(moments, index=index), chances.add_prefix("probability_")]
-        return pandas.concat(parts, axis=1)
+        names = self._value_names({"t", "time", *(name for part in parts for name in part)})
+        values = pandas.DataFrame(self.value, index=index, columns=names)
+        return pandas.concat([results[["time"]], values, *parts], axis=1)
+
+    def _value_names(self, taken: set[str]) -> list[str]:
+        """A column named like a result, such as `state`, becomes `value_state`."""
+        if self.columns is None:
+            if isinstance(self.value, np.ndarray) and self.value.ndim > 1:
+                return [f"value_{j}" for j in range(self.value.shape[1])]
+            return ["value"]
+        names = list(self.columns)
+        for j, name in enumerate(self.columns):
+            while name in taken or name in names[:j] + names[j + 1 :]:
+                names[j] = name = f"value_{name}"
+        return names
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
 """A stream's settings as the user declared them. None leaves the choice to the data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import partial
 from typing import Any, Literal, get_args
@@ -11,7 +11,7 @@ from sohmm.filters.errors import InputError
 FamilyName = Literal["real", "counts", "categorical"]
 DynamicsName = Literal["markov", "semi_markov", "continuous"]
 
-_RANGES = {
+_RANGES: dict[str, Callable[[str, Any], float]] = {
     "ar_order": partial(checks.whole_number, low=0, high=limits.MAX_AR_ORDER),
     "period": partial(checks.whole_number, low=0, high=limits.MAX_PERIOD),
     "interval": partial(checks.number, low=1e-6, high=limits.MAX_SECONDS),
@@ -62,8 +62,7 @@ class Settings:
 
     @classmethod
     def from_dict(cls, declared: Mapping[str, Any]) -> "Settings":
-        checks.known_fields("settings", declared, [field.name for field in fields(cls)])
-        return cls(**{name: value for name, value in declared.items() if value is not None})
+        return cls(**_present("settings", declared, [field.name for field in fields(cls)]))
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -82,13 +81,9 @@ class Settings:
         self._refuse_conflicts()
 
     def _complete_textbook(self) -> dict[str, Any]:
-        given = checks.known_fields(
-            "textbook", self.textbook, ["concentration", "stickiness", "prior"]
-        )
+        given = _present("textbook", self.textbook, ["concentration", "stickiness", "prior"])
         prior = dict(_PRIOR_DEFAULTS[self.family or "real"])
-        for name, value in checks.known_fields(
-            "textbook.prior", given.get("prior") or {}, prior
-        ).items():
+        for name, value in _present("textbook.prior", given.get("prior", {}), prior).items():
             low = -1e100 if name == "mean" else 1e-100
             prior[name] = checks.number(f"textbook.prior.{name}", value, low, 1e100)
         return {
@@ -131,6 +126,12 @@ class Settings:
         for name in names:
             if getattr(self, name):
                 raise InputError(f"{name} cannot be used with {context}")
+
+
+def _present(field: str, value: object, names: Collection[str]) -> dict[str, Any]:
+    """An object's fields, less those that are null and so take their default."""
+    given = checks.known_fields(field, value, names)
+    return {name: item for name, item in given.items() if item is not None}
 
 
 def column_names(field: str, names: object) -> list[str]:

@@ -10,8 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sohmm.filters import checks
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.errors import InputError
+
+# A value further than this many standard deviations is moved in, so that its square is finite.
+FURTHEST = 1e150
 
 
 @dataclass
@@ -34,6 +38,8 @@ def simulate(
 ) -> tuple[Floats, Ints]:
     """Return normal values and their states, numbered from 1 by first appearance."""
     matrix, centres, spreads = _parameters(transitions, means, sds)
+    length = checks.whole_number("length", length, 0, 2**31)
+    seed = checks.whole_number("seed", seed, 0, 2**53)
     random, cumulative = np.random.default_rng(seed), matrix.cumsum(axis=1)
     states, state, newest = np.zeros(length, np.int64), 0, 0
     for t, draw in enumerate(random.random(length)[1:].tolist(), 1):
@@ -47,7 +53,11 @@ def exact_filter(
 ) -> ExactFilter:
     """Filter normal values, NaN for missing, on the pair (z_t, m_t)."""
     matrix, centres, spreads = _parameters(transitions, means, sds)
-    scores = (np.asarray(values, float)[:, None] - centres) / spreads
+    observed = _array("values", values)
+    if observed.ndim != 1:
+        raise InputError("values must be a list of single numbers")
+    reach = FURTHEST * float(spreads.min())
+    scores = np.clip(observed[:, None] - centres, -reach, reach) / spreads
     log_densities = np.nan_to_num(-0.5 * scores**2 - np.log(spreads * np.sqrt(2 * np.pi)))
     joint, log_likelihood = np.zeros((len(scores), *matrix.shape)), 0.0
     for t, log_density in enumerate(log_densities):
@@ -64,11 +74,23 @@ def exact_filter(
     return ExactFilter(log_likelihood, joint)
 
 
+def _array(field: str, numbers: ArrayLike) -> Floats:
+    try:
+        array = np.asarray(numbers, float)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{field} must be numbers, in rows of equal length") from None
+    if np.isinf(array).any():
+        raise InputError(f"{field} must be finite")
+    return array
+
+
 def _parameters(
     transitions: ArrayLike, means: ArrayLike, sds: ArrayLike
 ) -> tuple[Floats, Floats, Floats]:
-    matrix, centres = np.asarray(transitions, float), np.asarray(means, float)
-    spreads = np.asarray(sds, float)
+    matrix, centres = _array("transitions", transitions), _array("means", means)
+    spreads = _array("sds", sds)
+    if np.isnan(centres).any():
+        raise InputError("means must not be missing")
     if centres.ndim != 1 or matrix.shape != centres.shape * 2:
         raise InputError("transitions must be a square matrix with a row for each of the means")
     if not (matrix >= 0).all() or not np.allclose(matrix.sum(axis=1), 1):

@@ -1,14 +1,14 @@
 """Times as users give them, turned into Unix seconds."""
 
 import math
+from collections.abc import Mapping, Set
 from datetime import UTC, date, datetime
-from numbers import Real
-from reprlib import repr as brief
 from typing import Any
 
 import numpy as np
 
 from sohmm.filters.arrays import Floats
+from sohmm.filters.checks import brief, is_missing, is_number
 from sohmm.filters.errors import InputError
 from sohmm.filters.limits import MAX_SECONDS
 
@@ -17,7 +17,8 @@ def to_seconds(times: Any, length: int) -> Floats:
     """Return one time a value, NaN where there is none. A time with no zone is in UTC."""
     if times is None:
         return np.full(length, math.nan)
-    if isinstance(times, str) or not hasattr(times, "__len__") or len(times) != length:
+    is_list = hasattr(times, "__len__") and not isinstance(times, str | bytes | Set | Mapping)
+    if not is_list or getattr(times, "ndim", 1) != 1 or len(times) != length:
         raise InputError(f"times must be a list of {length}, one for each value")
     kind = getattr(getattr(times, "dtype", None), "kind", "O")
     if kind == "M":
@@ -27,18 +28,16 @@ def to_seconds(times: Any, length: int) -> Floats:
         seconds = np.array(times, float)
     else:
         seconds = np.array([one_time(time, f"times[{i}]") for i, time in enumerate(times)], float)
-    if seconds.ndim != 1:
-        raise InputError(f"times must be a list of {length}, one for each value")
     for index in np.flatnonzero(np.abs(seconds) > MAX_SECONDS)[:1]:
         one_time(seconds[index].item(), f"times[{index}]")
     return seconds
 
 
 def one_time(time: Any, field: str) -> float:
-    if time is None or time != time:  # NaN and NaT
+    if time is None or is_missing(time) or (isinstance(time, np.datetime64) and np.isnat(time)):
         return math.nan
-    if isinstance(time, Real) and not isinstance(time, bool):
-        if abs(time) > MAX_SECONDS:  # type: ignore[operator]
+    if type(time) is float or is_number(time):
+        if abs(time) > MAX_SECONDS:
             raise InputError(f"{field} is {brief(time)}, too large for Unix seconds: milliseconds?")
         return float(time)
     try:

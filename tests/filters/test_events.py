@@ -1,0 +1,90 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from sohmm import OnlineHMM
+from sohmm.filters.limits import ANOMALY_SCORE
+from tests.filters import streams
+from tests.filters.streams import of_type
+
+COLUMNS = ["cpu", "disk", "fan", "heat", "load"]
+
+
+@pytest.mark.parametrize("burst", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("kind", "spike"), [("scalar", 50.0), ("vector", [0.0, 50.0, 100.0]), ("counts", 500)]
+)
+def test_a_short_burst_is_an_anomaly_and_no_state(kind, spike, burst):
+    stream = streams.stream(kind, "markov", [1] * 400)
+    stream.values[300 : 300 + burst] = [spike] * burst
+    batch = stream.feed(stream.fresh())
+    anomalies = of_type("anomaly", batch)
+    assert [e.t for e in anomalies] == np.flatnonzero(batch.anomaly_score >= ANOMALY_SCORE).tolist()
+    assert (anomalies[0].t, anomalies[0].score) == (300, batch.anomaly_score[300])
+    assert [event.type for event in batch.events if event.type != "anomaly"] == ["state_born"]
+    assert set(batch.state[301 + burst :]) == {1}
+
+
+def test_a_birth_says_when_the_regime_began_and_what_it_followed():
+    stream = streams.stream("scalar", "markov", np.repeat([1, 2, 3], 80))
+    batch = stream.feed(stream.fresh())
+    births = of_type("state_born", batch)
+    assert [(e.state, e.previous, e.onset) for e in births] == [
+        (1, None, 0),
+        (2, 1, 80),
+        (3, 2, 160),
+    ]
+    assert set(batch.state[81 : births[1].t]) == {0}
+    assert batch.state[births[1].t] == 2
+
+
+def test_changes_do_not_flicker_when_labels_do():
+    truth = np.tile(np.repeat([0, 1], 150), 12)
+    batch = OnlineHMM().update_many(np.random.default_rng(0).normal(1.5 * truth))
+    changes = [event for event in of_type("state_changed", batch) if event.t >= 900]
+    assert np.count_nonzero(np.diff(batch.state[899:])) > 1.5 * len(changes)
+    assert len(changes) == approx(18, abs=2)
+    assert all(later.previous == earlier.state for earlier, later in pairwise(changes))
+    assert np.median([abs((event.onset + 75) % 150 - 75) for event in changes]) <= 5
+
+
+@pytest.mark.parametrize("family", ["real", "counts"])
+@pytest.mark.parametrize("columns", [COLUMNS, None])
+def test_events_name_the_columns_that_moved(family, columns):
+    means = np.full((300, 5), 100.0) * [1, 50, 1, 1, 2]
+    means[100:200, 3] += 150
+    means[100:200, 0] += 90
+    means[260, 2] += 200
+    random = np.random.default_rng(0)
+    values = random.poisson(means) if family == "counts" else random.normal(means, means[0] ** 0.5)
+    batch = OnlineHMM(family=family, columns=columns).update_many(values)
+    names = columns or ["0", "1", "2", "3", "4"]
+    for event in of_type("state_born", batch)[1:] + of_type("state_changed", batch):
+        assert event.columns == [names[3], names[0]]
+    assert len(of_type("state_changed", batch)) == 2
+    anomalies = {event.t: event.columns for event in of_type("anomaly", batch)}
+    assert (anomalies[100], anomalies[260]) == ([names[3], names[0]], [names[2]])
+
+
+def test_the_count_changes_only_with_an_event():
+    """Faint regimes, so that states are split and merged as well as born."""
+    effects, seen = {"state_born": 1, "states_merged": -1, "state_retired": -1}, set()
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        hmm = OnlineHMM()
+        batch = hmm.update_many(random.normal(1.3 * streams.markov_path(1500, [25] * 4, random)))
+        changes = np.zeros(len(batch), int)
+        for event in batch.events:
+            changes[event.t] += effects.get(event.type, 0)
+            seen.add(event.type)
+        assert changes.cumsum().tolist() == batch.state_count.tolist()
+        born = [event.state for event in of_type("state_born", batch)]
+        assert born == list(range(1, len(born) + 1))
+        for merge in of_type("states_merged", batch):
+            assert merge.state < merge.previous
+            assert merge.previous not in batch.state[merge.t :]
+            assert hmm.states().states[merge.previous - 1].merged_into in hmm.states().transitions
+        assert sum(state.share for state in hmm.states().states) == approx(1)
+    assert {"state_split", "states_merged"} <= seen

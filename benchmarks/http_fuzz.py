@@ -16,7 +16,7 @@ CHECKS = (
     "not_a_server_error,status_code_conformance,"
     "content_type_conformance,response_schema_conformance"
 )
-# Most generated ids name no stream, so two that exist are mixed in.
+# Most generated ids name no stream, so two that exist are mixed in, and nothing is deleted.
 CONFIGURATION = """
 [dictionaries.ids]
 values = ["cpu", "pair"]

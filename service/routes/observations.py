@@ -32,7 +32,7 @@ router = APIRouter(tags=["Update"])
 
 _LARGE_BYTES = 2**20
 _SHORT_REPLY = 256  # results that are written in less time than a hop to a thread
-_STREAMS_AT_ONCE = 64  # enough to share commits, few enough to leave the loop to other requests
+_STREAMS_AT_ONCE = 32  # enough to share commits, few enough to leave the loop to other requests
 
 
 @router.post(
@@ -50,7 +50,7 @@ _STREAMS_AT_ONCE = 64  # enough to share commits, few enough to leave the loop t
         },
         {
             "text/csv": openapi.TEXT | {"example": "time,value\n2027-01-02 10:00,2.4\n"},
-            "application/x-ndjson": openapi.TEXT | {"example": '{"value": 2.4}\n{"value": 2.6}\n'},
+            "application/x-ndjson": openapi.TEXT,
         },
     ),
 )

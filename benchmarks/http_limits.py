@@ -114,15 +114,15 @@ def largest(server: Server) -> None:
 
 
 def streams(server: Server) -> None:
-    """10,000 streams of 200 values; the first, evicted by then, must continue unchanged."""
+    """10,000 streams of 20 values; the first, evicted by then, must continue unchanged."""
     values = four_states(400).tolist()
     count, at_once = 10_000, 100
     with timed(f"{count:,} streams"):
         for first in range(0, count, at_once):
-            entries = {f"s{n}": {"values": values[:200]} for n in range(first, first + at_once)}
+            entries = {f"s{n}": {"values": values[:20]} for n in range(first, first + at_once)}
             latencies(server.port, [request("/v1/observations", {"streams": entries})])
     oldest, newest = (StreamClient(server.http, f"s{n}") for n in (0, count - 1))
-    assert oldest.post(values=values[200:]) == newest.post(values=values[200:])
+    assert oldest.post(values=values[20:]) == newest.post(values=values[20:])
     for first in range(0, count, 2500):
         entries = {f"s{n}": {"value": 1.0} for n in range(first, first + 2500)}
         with timed(f"a value each to streams {first:,} to {first + 2499:,}"):

@@ -21,9 +21,11 @@ from sohmm.filters.settings import Settings
 
 # Values before the first review, which plans the later ones.
 FIRST_REVIEW = 32
-# The stream counts as this old, within which the model's evidence decides: past its warm-up, yet
-# young enough to look for new states often.
-YOUNGEST, OLDEST = 32, 256
+# The stream counts as old as the model's evidence, within these bounds: past its warm-up, and
+# still looking for new states often.
+YOUNGEST, OLDEST = 32, 16384
+# Unless it is given, the resolution is learned. It can be at most this many of the narrowest sds.
+COARSEST = 3.0
 # Changes between values that make a given resolution as good as certain.
 MANY_CHANGES = 1e9
 
@@ -51,7 +53,8 @@ def start(settings: Settings) -> Engine:
 
     status, age = engine.status, int(np.clip(model.past.level.count.sum(), YOUNGEST, OLDEST))
     status["warming"], status["observed"], status["due"] = 0, age, age + FIRST_REVIEW
-    status["tick"], status["birth"] = described.typical_gap, model.mixture.weight[-1] / 2
+    status["tick"] = described.typical_gap
+    status["birth"] = min(model.mixture.weight[-1] / 2, 0.25 / (age + 100))
     stream.reseed(engine.live, np.full(model.states, 1 / model.states), 1)
     return engine
 
@@ -124,13 +127,13 @@ def _season(engine: Engine, described: Description) -> Floats:
 
 
 def _set_gauge(engine: Engine, described: Description) -> None:
-    """A resolution that is not given is learned, starting from the narrowest spread."""
     gauge, live = engine.learner.gauge, engine.live
     spreads = np.array([mode.spread.sd for mode in described.modes])
     given = np.zeros(described.columns) if described.resolution is None else described.resolution
     means = np.array([mode.mean for mode in described.modes])
     varied = (given > 0) | spreads.any(axis=0) | (means != means[0]).any(axis=0)
-    smallest = in_units(np.where(given > 0, given, spreads.min(axis=0)), live.window.unit)
+    narrowest = in_units(spreads.min(axis=0), live.window.unit)
+    smallest = np.where(given > 0, in_units(given, live.window.unit), COARSEST * narrowest)
     gauge.smallest_change[varied] = smallest[varied]
     gauge.changes[:], live.constant[:] = np.where(given > 0, MANY_CHANGES, varied), ~varied
     if described.bounds is not None:

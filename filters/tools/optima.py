@@ -27,6 +27,8 @@ FEWEST_LAST_PASSES = 20
 # On the whole series, a lesser optimum may gain this many times what the sample's best did.
 HOPE = 20
 FIRST_LOOK = 5  # passes
+# Where a pass takes over a millisecond, a start that creeps this many nats behind is given up.
+COSTLY_PASS, MARGIN = 1e6, 20.0
 # Draws of a start that keeps ending with a state on too few values to have a variance.
 DRAWS = 3
 
@@ -68,7 +70,7 @@ class Search:
         return FINE + 1e-8 * len(self._problem.series)
 
     def _explore(self, climber: Climber, seed: int, work: float) -> list[Summit]:
-        guesser, summits = Guesser(climber, seed), []
+        guesser, summits, goal = Guesser(climber, seed), [], -math.inf
         most = SAMPLE_PASSES if self._is_sampled else MOST_PASSES
         for turn in range(self._starts):
             fair = min((work - climber.spent) / (self._starts - turn), most * climber.work)
@@ -78,14 +80,16 @@ class Search:
                 if self._starts < len(WIDTHS) and turn == draw == 0:
                     point = _most_promising(climber, guesser, point)
                 # Freed at once, the initial distribution would lock onto a guessed first state.
-                summit = climber.climb(point, False, COARSE, 0.8 * climber.passes_until(last))
+                summit = climber.climb(point, False, COARSE, 0.8 * climber.passes_until(last), goal)
                 if not self._is_sampled:
                     passes = climber.passes_until(last)
-                    summit = climber.climb(summit.point, True, self._fine, passes)
+                    summit = climber.climb(summit.point, True, self._fine, passes, goal)
                 is_last = last - climber.spent < self._first_work / self._starts
                 if is_last or not has_collapsed(climber, summit):
                     break
             summits.append(summit)
+            if climber.work > COSTLY_PASS and not has_collapsed(climber, summit):
+                goal = max(goal, summit.log_likelihood - MARGIN)
         return self._distinct(climber, summits, COARSE if self._is_sampled else self._fine)
 
     def _distinct(self, climber: Climber, summits: list[Summit], tolerance: float) -> list[Summit]:

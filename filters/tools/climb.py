@@ -158,6 +158,10 @@ class Climber:
         last, reach = self.passes + passes, 4.0
         height, ahead = self.step(point, frees_first)
         self.outset = height
+        if frees_first and len(self._firsts) == 1:
+            # One sequence is likeliest if it starts in one state for certain, which EM only nears.
+            gains = ahead[: self.states] / _probabilities(point[: self.states])
+            ahead[: self.states] = self._slots == gains.argmax()
         while self.passes + 2 <= last and height + hope >= goal:
             plain_height, further = self.step(ahead, frees_first)
             if plain_height - height < 0.1 * tolerance:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats
+from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS
 from sohmm.filters.tools.budget import guess_work
 from sohmm.filters.tools.climb import Climber
@@ -13,6 +13,8 @@ from sohmm.filters.tools.series import Series
 WIDTHS = (1, 7, 1, 25)
 # The share of each row that a start leaves to the other states, so that EM can still move it.
 DOUBT = 0.02
+# Centres picked for each one wanted, so that every true cluster gets at least one.
+SURPLUS = 3
 # A sample is made of runs of this length. A fifth are chosen for being unlike the rest, so that a
 # rare state is among them.
 RUN = 48
@@ -50,29 +52,43 @@ class Guesser:
             level = _moving_mean(self._values, width)
             roughness = _moving_mean(np.abs(self._values - level), width)
             self._looks[width] = np.concatenate([level, roughness])
-        path = self._cluster(self._looks[width], spread_out).argmin(axis=0)
+        path = self._cluster(self._looks[width], spread_out)
         shares = (path == np.arange(states)[:, None]) * (1 - DOUBT) + DOUBT / states
         moves = np.bincount(path[:-1] * states + path[1:], minlength=states**2)
         extra = len(path) / states * (DOUBT + 2 * np.eye(states) * (turn % 4 == 0))
         return self._climber.point_from(shares, moves.reshape(states, states) + extra)
 
-    def _cluster(self, looks: Floats, spread_out: bool) -> Floats:
-        """(K, T) squared distances from centres picked at random, or by greedy k-means++."""
+    def _cluster(self, looks: Floats, spread_out: bool) -> Ints:
+        """Around centres picked at random, or too many picked by k-means++ and then merged."""
         states, present = self._climber.states, self._climber.series.present
-        apart = np.empty((states, looks.shape[1]))
-        nearest, chances = np.full(looks.shape[1], np.inf), 1.0 * present
-        for state in range(states):
+        path, nearest = np.zeros(len(present), np.int64), np.full(len(present), np.inf)
+        chances = 1.0 * present
+        for centre in range(SURPLUS * states if spread_out else states):
             totals = np.cumsum(chances + 1e-300)
-            picks = totals.searchsorted(totals[-1] * self._random.random(3 if spread_out else 1))
-            options = [_distances(looks, looks[:, pick]) for pick in picks]
-            apart[state] = min(options, key=lambda option: np.minimum(nearest, option).sum())
-            nearest = np.minimum(nearest, apart[state])
+            apart = _distances(
+                looks, looks[:, totals.searchsorted(totals[-1] * self._random.random())]
+            )
+            path[apart < nearest], nearest = centre, np.minimum(nearest, apart)
             chances = present * (nearest if spread_out else nearest > 0)
-        for _ in range(2 if spread_out else 0):
-            path = apart.argmin(axis=0)
-            for state in np.flatnonzero(np.bincount(path)).tolist():
-                apart[state] = _distances(looks, looks.compress(path == state, 1).mean(axis=1))
-        return apart
+        return _merged(looks, path, states) if spread_out else path
+
+
+def _merged(looks: Floats, path: Ints, states: int) -> Ints:
+    """Join clusters by Ward's rule until `states` are left, and give each row to the nearest."""
+    sizes = np.bincount(path)
+    sums = np.array([np.bincount(path, line) for line in looks]).T[sizes > 0]
+    sizes = sizes[sizes > 0]
+    while len(sizes) > states:
+        means = sums / sizes[:, None]
+        squares = np.einsum("ij,ij->i", means, means)
+        apart = squares[:, None] + squares - 2 * means @ means.T
+        cost = apart / (1 / sizes[:, None] + 1 / sizes) + np.diag(np.full(len(sizes), np.inf))
+        kept, gone = divmod(int(cost.argmin()), len(sizes))
+        sums[kept], sizes[kept] = sums[kept] + sums[gone], sizes[kept] + sizes[gone]
+        sums, sizes = np.delete(sums, gone, axis=0), np.delete(sizes, gone)
+    return np.asarray(
+        np.argmin([_distances(looks, mean) for mean in sums / sizes[:, None]], axis=0)
+    )
 
 
 def _coordinates(series: Series) -> list[np.ndarray]:

@@ -37,7 +37,7 @@ class Rebuilt(NamedTuple):
     unit: Floats
 
 
-def rebuild(described: Description, spans: Ints, continuous: bool) -> Rebuilt:
+def rebuild(described: Description, spans: Ints, continuous: bool, lags_declared: bool) -> Rebuilt:
     """`spans` start with the description's own. All the evidence is in the model's past."""
     family, columns = FAMILIES[described.form.family or "real"], described.columns
     owner = np.repeat(range(len(described.states)), [len(s.modes) for s in described.states])
@@ -45,7 +45,7 @@ def rebuild(described: Description, spans: Ints, continuous: bool) -> Rebuilt:
     floor = np.full(columns, LEAST_VARIANCE)
     if described.resolution is not None:
         floor = np.maximum(floor, in_units(described.resolution, unit) ** 2 / (2 * math.pi))
-    space = Space(family, floor, len(described.form.symbols), True)
+    space = Space(family, floor, len(described.form.symbols), lags_declared)
     tail = 1 / (described.dof or math.inf)
     model.mixture.tail[0] = min(max(tail, em.LIGHTEST_TAIL), em.HEAVIEST_TAIL)
 
@@ -55,7 +55,10 @@ def rebuild(described: Description, spans: Ints, continuous: bool) -> Rebuilt:
     rates, gap = _rates(described, continuous), described.typical_gap
     model.past.moves[:] = _moves(rates, evidence * gap, gap)
     model.past.outliers[:] = (described.outliers or 0.0) * evidence
-    _estimate(model, space, Timeline(np.zeros(0, np.int64), np.ones(1), continuous, gap))
+    timeline = Timeline(np.zeros(0, np.int64), np.ones(1), continuous, gap)
+    _estimate(model, space, timeline)
+    if _drops_lags(model.mixture, described):
+        _estimate(model, space._replace(lags_declared=True), timeline)
     model.rates[:] = rates
     _restate(model.mixture, described, family)
     return Rebuilt(model, space, unit)
@@ -113,6 +116,15 @@ def _estimate(model: Model, space: Space, timeline: Timeline) -> None:
     rows = Rows(np.zeros((size, 0)), np.zeros((0, columns), bool), np.zeros(0, bool))
     block = em.Block(space, rows, timeline, 1.0, 1.0, empty_scratch(space.family, size, 0))
     Trial(block, model).improve(em.FROM_SHARES, 1)
+
+
+def _drops_lags(mixture: Mixture, described: Description) -> bool:
+    """Whether the M-step has judged some coefficient that was given not worth having."""
+    kept = mixture.densities.coefficients[len(mixture.owner) :, :, : len(described.spans) - 1] != 0
+    return any(
+        mode.autoregression is not None and mode.autoregression.coefficients[~kept[index]].any()
+        for index, mode in enumerate(described.modes)
+    )
 
 
 def _restate(mixture: Mixture, described: Description, family: int) -> None:

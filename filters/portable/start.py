@@ -36,7 +36,8 @@ def start(settings: Settings) -> Engine:
     form = _form(settings, described)
     _refuse_conflicts(settings, described)
     spans = _spans(settings, described)
-    model, space, unit = rebuild(described, spans, settings.dynamics == "continuous")
+    continuous, lags_declared = settings.dynamics == "continuous", settings.ar_order is not None
+    model, space, unit = rebuild(described, spans, continuous, lags_declared)
     engine = Engine(settings, form, model, spans)
     live = engine.live
     live.window.unit[:], live.space.floor[:] = unit, space.floor

@@ -67,7 +67,7 @@ class Search:
     @property
     def _fine(self) -> float:
         """Passes over many rows cost more, and a hundred-millionth of a nat a row is nothing."""
-        return FINE + 1e-8 * len(self._problem.series)
+        return FINE + 1e-8 * len(self._problem.series) * self._is_sampled
 
     def _explore(self, climber: Climber, seed: int, work: float) -> list[Summit]:
         guesser, summits, goal = Guesser(climber, seed), [], -math.inf

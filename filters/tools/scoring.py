@@ -74,7 +74,7 @@ class Scorer:
         if standard.is_standard(model):
             self._emissions = standard.densities_of(model, self._unit)
         else:
-            rebuilt = rebuild(model, model.spans, model.dynamics == "continuous")
+            rebuilt = rebuild(model, model.spans, model.dynamics == "continuous", False)
             self._emissions = rebuilt.model.mixture
 
     def weigh(self, values: Any, sequences: Any, times: Any) -> Weighed:

@@ -108,6 +108,14 @@ def test_a_rough_guess_is_corrected_unless_it_has_much_evidence():
     assert means[0] > 0.3 and means[1] < 0.05
 
 
+def test_a_weak_autoregression_is_kept_as_given():
+    model = typed([0.0]) | {"lags": [1, 2, 3]}
+    lagged = {"coefficients": [0.1, 0.0, -0.05], "intercept": 0.0, "sd": 0.99}
+    model["states"][0]["autoregression"] = lagged
+    kept = OnlineHMM(initial_model=model).model()["states"][0]["autoregression"]
+    assert all(kept[name] == pytest.approx(given) for name, given in lagged.items())
+
+
 def test_a_lone_categorical_state_keeps_its_evidence_when_a_symbol_is_new():
     state = {"probabilities": {"1": 0.5, "2": 0.5}, "evidence": 1000}
     model = {"family": "categorical", "transitions": [[1]], "states": [state]}

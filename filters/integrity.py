@@ -1,5 +1,6 @@
 """What must hold of a snapshot before any kernel may touch it. Each failure is a ValueError."""
 
+import sys
 from dataclasses import astuple
 from typing import Any
 
@@ -18,10 +19,11 @@ from sohmm.filters.window import LARGEST
 _HUGE = 2**60
 _MAY_BE_NAN = {"values", "clock.time", "clock.origin", "status.leader_time"}
 _MAY_BE_INFINITE = {"marks.gap", "clock.pending", "allowance"}
-_POSITIVE = ("unit", "floor", ".scale", ".dof", ".temper", ".tick")
+_POSITIVE = ("unit", "floor", ".scale", ".dof", ".temper", ".tick", ".tail")
+_CHANCES = ("status.birth", "mixture.weight", "hazards", "probabilities")
 _NOT_NEGATIVE = (
     ".weight", ".count", ".moves", ".resets", ".outliers", ".gap", ".pending", ".squares", ".birth",
-    ".tail", ".typical", ".age", ".observed", "hazards", "stays", "probabilities",
+    ".typical", ".age", ".observed", "hazards", "stays", "probabilities",
 )  # fmt: skip
 
 
@@ -104,9 +106,10 @@ def check_arrays(engine: Engine, arrays: dict[str, np.ndarray], header: dict[str
         elif array.dtype.kind == "i":
             _require(((array > -_HUGE) & (array < _HUGE)).all(), name)
         if name.endswith(_POSITIVE):
-            _require((array > 0).all(), name)
+            _require((array >= sys.float_info.min).all(), name)
         elif name.endswith(_NOT_NEGATIVE):
             _require((array > -1e-6).all(), name)
+        _require(name not in _CHANCES or (array < 1 + 1e-6).all(), name)
     live, status, clock, settings = engine.live, engine.status, engine.clock, engine.settings
     _require(clock["size"] == header["rows"] < len(live.window.marks), "clock.size")
     _require(clock["continuous"] == (settings.dynamics == "continuous"), "clock.continuous")
@@ -118,13 +121,36 @@ def check_arrays(engine: Engine, arrays: dict[str, np.ndarray], header: dict[str
     _require((live.mixture.owner == header["owner"]).all(), "mixture.owner")
     _require(bool(engine.registry.labels) or engine.t == -1, "labels")
     _require(set(arrays["marks.label"].tolist()) <= {0, *engine.registry.entries}, "marks.label")
-    _require((np.abs(arrays["adjusted"]) <= 4 * LARGEST).all(), "adjusted")
+    for name in ("adjusted", "season", "mixture.densities.dof"):
+        _require((np.abs(arrays[name]) <= 4 * LARGEST).all(), name)
+    _require(live.space.family != CATEGORICAL or not np.isnan(arrays["values"]).any(), "values")
     if live.space.family in (CATEGORICAL, COUNTS):
         most = limits.MAX_SYMBOLS - 1 if live.space.family == CATEGORICAL else limits.MAX_COUNT
         for name in ("values", "adjusted"):
             _require(not ((arrays[name] < 0) | (arrays[name] > most)).any(), name)
         _require((live.window.unit == 1).all() and not live.window.season.any(), "unit")
+        _require((arrays["cloud.mean"] > -1e-6).all(), "cloud.mean")
+    _check_model(engine)
+    _check_particles(engine)
 
+
+def _check_model(engine: Engine) -> None:
+    rates, status, clock = engine.live.rates, engine.status, engine.clock
+    leaving = -rates.diagonal()
+    onward = rates + np.diag(leaving)
+    _require((onward >= 0).all() and np.allclose(onward.sum(axis=1), leaving, atol=0), "rates")
+    _require(status["tick"] <= 2 * limits.MAX_SECONDS, "status.tick")
+    _require(engine.live.mixture.tail[0] < 0.5, "mixture.tail")
+    if clock["continuous"] and engine.t >= 0:
+        _require(np.isfinite([status["leader_time"], clock["time"]]).all(), "the time")
+    if not (status["warming"] or engine.settings.textbook):
+        weight, modes = engine.live.mixture.weight, len(engine.live.mixture.owner)
+        totals = engine.learner.model.by_state(weight[:modes] + weight[modes:-1]) + weight[-1]
+        _require(np.allclose(totals, 1), "mixture.weight")
+
+
+def _check_particles(engine: Engine) -> None:
+    live, settings = engine.live, engine.settings
     particles, shared = stream.particles_of(live), len(live.rates)
     state, owned = particles["state"], particles["owned"]
     _require(abs(particles["weight"].sum() - 1) < 1e-6, "the particles' weight")

@@ -116,3 +116,21 @@ def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless(name):
         for value in wrong
     ]
     assert np.mean(refused) > 0.5
+
+
+@pytest.mark.parametrize("name", STREAMS)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Nonsense that is in range may overflow.
+def test_a_wrong_number_under_a_right_checksum_is_refused_or_harmless(name):
+    """The first number of each array in turn, as a float and as an integer."""
+    stream, refused, offset = STREAMS[name], [], 0
+    header, arrays = unpack(saved(stream))
+    wrong = [struct.pack("<d", x) for x in (np.nan, np.inf, -1.0, 0.0, 1e300)]
+    wrong += [struct.pack("<q", n) for n in (-1, 70, 2**40)]
+    for array, shape in header["arrays"].items():
+        size = int(np.prod(shape)) * (1 if array == "constant" else 8)
+        for number in wrong if size >= 8 else ():
+            changed = arrays[:offset] + number + arrays[offset + 8 :]
+            refused.append(is_refused(repack(header, changed), stream))
+        offset += size
+    assert offset == len(arrays)
+    assert np.mean(refused) > 0.25

@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PEERS := .venv/peers
 
-.PHONY: demo test lint pin
+.PHONY: demo test lint bench accuracy pin
 
 demo: $(INSTALLED)
 	$(BIN)/sohmm demo
@@ -18,10 +19,20 @@ lint: $(INSTALLED)
 	cd build/typed/sohmm && ln -s ../../../sohmm/__init__.py ../../../filters ../../../service .
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p sohmm
 
-pin: $(INSTALLED)
+bench: $(PEERS)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+accuracy: $(PEERS)
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+pin: $(PEERS)
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(PEERS): $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	touch $@

@@ -19,10 +19,3 @@ def forward(log_densities: Floats, transitions: Floats, before: Floats) -> tuple
         row /= total
         before = row
     return filtered, peaks + np.log(totals)
-
-
-def persistent(states: int, stay: float) -> Floats:
-    """Transitions with this mean stay, and every other state equally likely to follow."""
-    if states == 1:
-        return np.ones((1, 1))
-    return np.where(np.eye(states), 1 - 1 / stay, 1 / stay / (states - 1))

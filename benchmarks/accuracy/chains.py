@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.accuracy.scores import label_error
-from benchmarks.forward import forward, persistent
+from benchmarks.forward import forward
 from sohmm.filters.arrays import Floats, Ints
 
 
@@ -41,6 +41,11 @@ class Chain:
         late = slice(len(values) // 2, None)
         regret = float(np.mean(ideal[late] - log_predictive[late]))
         return label_error(truth, labels) - unavoidable, regret
+
+
+def persistent(states: int, stay: float) -> Floats:
+    """Transitions with this mean stay, and every other state equally likely to follow."""
+    return np.where(np.eye(states), 1 - 1 / stay, 1 / stay / (states - 1))
 
 
 _ROTATION = np.array([[0.12, 0.88, 0.0], [0.0, 0.12, 0.88], [0.88, 0.0, 0.12]])

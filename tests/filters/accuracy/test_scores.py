@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy.scores import cover, coverage, f1, label_error, quantile_loss
-from benchmarks.forward import forward, persistent
+from benchmarks.forward import forward
 
 
 @pytest.mark.parametrize(
@@ -36,8 +36,8 @@ def test_quantiles_are_charged_by_side():
 
 
 def test_the_reference_filter_sums_over_paths():
-    densities, transitions = np.array([[0.2, 0.5], [0.9, 0.1]]), persistent(2, 4)
-    paths = 0.5 * densities[0][:, None] * transitions * densities[1]
+    densities, transitions = np.array([[0.2, 0.5], [0.9, 0.1]]), np.array([[0.8, 0.2], [0.3, 0.7]])
+    paths = (transitions.mean(axis=0) * densities[0])[:, None] * transitions * densities[1]
     filtered, log_predictive = forward(np.log(densities), transitions, np.array([0.5, 0.5]))
     assert filtered[1] == pytest.approx(paths.sum(axis=0) / paths.sum())
     assert log_predictive.sum() == pytest.approx(np.log(paths.sum()))

@@ -1,0 +1,121 @@
+"""The tables of the accuracy benchmark: which series each has, and how a method is scored."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
+
+from benchmarks.accuracy import scores
+from benchmarks.accuracy.chains import CHAINS
+from benchmarks.accuracy.forecasts import backtest
+from benchmarks.accuracy.methods import Method
+from benchmarks.accuracy.shapes import SHAPES
+from sohmm.filters.arrays import Floats
+
+Trial = Callable[[Method], tuple[float, ...]]
+"""Feeds one series to an empty method, and returns a figure for each of its section's scores."""
+
+_LONGEST_METRIC = 4000
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    scores: dict[str, int]
+    """The name of each, and its decimal places."""
+    trials: dict[str, list[Trial]]
+    """A row's figures are the means over its trials."""
+
+
+def attempt(trial: Trial, method: type[Method]) -> tuple[float, ...]:
+    """On one thread, because every core has a worker of its own."""
+    with threadpool_limits(1):
+        return trial(method())
+
+
+def simulated(seeds: range) -> Section:
+    trials = {name: [partial(_chain, name, seed) for seed in seeds] for name in CHAINS}
+    names = {"right count": 2, "extra label error": 3, "late regret": 3}
+    return Section("Simulated HMMs", names, trials)
+
+
+def _chain(name: str, seed: int, method: Method) -> tuple[float, ...]:
+    values, truth = CHAINS[name].draw(seed)
+    shortfall = CHAINS[name].shortfall(values, truth, *method.take(values))
+    return method.count == len(set(truth)), *shortfall
+
+
+def shapes(seeds: range) -> Section:
+    """Those made of numbers, since the peer is Gaussian."""
+    numeric = [name for name, shape in SHAPES.items() if shape.draw(0).dtype == float]
+    trials = {name: [partial(_shape, name, seed) for seed in seeds] for name in numeric}
+    return Section("Awkward shapes", {"right": 2, "right count": 2, "label error": 3}, trials)
+
+
+def _shape(name: str, seed: int, method: Method) -> tuple[float, ...]:
+    shape = SHAPES[name]
+    labels, _ = method.take(shape.draw(seed))
+    is_counted = method.count == len(set(shape.truth))
+    return shape.is_right(labels, method.count), is_counted, scores.label_error(shape.truth, labels)
+
+
+def changepoints(folder: Path) -> Section:
+    annotations = json.loads((folder / "annotations.json").read_text())
+    trials: dict[str, list[Trial]] = {
+        name: [partial(_changes, _values(folder / f"{name}.csv"), marked)]
+        for name, marked in annotations.items()
+    }
+    return Section("Change points", {"cover": 3, "F1": 3}, trials)
+
+
+def _changes(values: Floats, marked: list[list[int]], method: Method) -> tuple[float, ...]:
+    method.take(values)
+    found = (np.flatnonzero(np.diff(method.hindsight(values))) + 1).tolist()
+    return scores.cover(marked, found, len(values)), scores.f1(marked, found)
+
+
+def regimes(folder: Path) -> Section:
+    trials: dict[str, list[Trial]] = {}
+    for path in sorted(folder.glob("*.csv")):
+        table = _read(path)
+        values = _numbers(path, table.drop("time", "label", strict=False))
+        truth = table["label"].to_list()
+        trials[f"{path.stem} ({len(set(truth))} regimes)"] = [partial(_labelled, values, truth)]
+    return Section("Recorded regimes", {"adjusted Rand index": 2, "states": 1}, trials)
+
+
+def _labelled(values: Floats, truth: list[object], method: Method) -> tuple[float, ...]:
+    return adjusted_rand_score(truth, method.take(values)[0]), method.count
+
+
+def metrics(folder: Path) -> Section:
+    trials: dict[str, list[Trial]] = {
+        path.stem: [partial(backtest, values=_values(path)[:_LONGEST_METRIC])]
+        for path in sorted(folder.glob("*.csv"))
+    }
+    return Section("Forecasts", {"loss ratio": 2, "90% coverage": 2}, trials)
+
+
+def _read(path: Path) -> pl.DataFrame:
+    return pl.read_csv(path, infer_schema_length=None)
+
+
+def _values(path: Path) -> Floats:
+    return _numbers(path, _read(path).select("value"))
+
+
+def _numbers(path: Path, table: pl.DataFrame) -> Floats:
+    values = table.cast(pl.Float64, strict=False).to_numpy(order="c").squeeze()
+    if not np.isfinite(values).all():
+        raise ValueError(f"{path} has a value that is missing or no number; hmmlearn takes neither")
+    return values
+
+
+GENERATED = {section.__name__: section for section in (simulated, shapes)}
+PUBLIC = {section.__name__: section for section in (changepoints, regimes, metrics)}

@@ -44,7 +44,7 @@ def _commands() -> Iterator[list[str]]:
     for timing in cli_speed.measure():
         rows = f"{timing.rows:,}" if timing.rows else ""
         peak = figure(timing.peak_mb) if timing.peak_mb else ""
-        yield [f"`{timing.work}`", rows, figure(timing.seconds), peak]
+        yield [timing.work, rows, figure(timing.seconds), peak]
 
 
 COMPARISONS = {"engine": engine_speed.measure, "http": _http, "fit": _fit}

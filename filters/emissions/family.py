@@ -39,13 +39,13 @@ def log_densities(
 
 
 @inner
-def estimate_background(space: Space, mixture: Mixture, level: Moments, scratch: Scratch) -> None:
-    """Set what the modes share: the background, and the prior for a mode's spread."""
+def estimate_background(space: Space, mixture: Mixture, level: Moments, scratch: Scratch) -> float:
+    """Set the background and the prior for a mode's spread, and return what they cost."""
     densities, modes = mixture.densities, len(mixture.owner)
     slot = 2 * modes
     if space.family == CATEGORICAL:
         categorical.set_background(densities, slot, space.symbols)
-        return
+        return 0.0
     total = 1e-9
     for mode in range(modes):
         total += level.count[mode]
@@ -69,8 +69,8 @@ def estimate_background(space: Space, mixture: Mixture, level: Moments, scratch:
             densities.scale[slot, j] = 2 * math.sqrt(max(variance, space.floor[j]))
     if space.family == COUNTS:
         counts.set_peak(densities, slot)
-    else:
-        real.set_background(space, mixture, level.count, level.weight, level.scatter, scratch)
+        return 0.0
+    return real.set_background(space, mixture, level, scratch)
 
 
 @inner
@@ -103,7 +103,7 @@ def estimate_level(
     for j in range(columns):
         # A mean is worth more the more sharply it is pinned within the stream's range.
         sharpness = 0.5 * densities.scale[background, j] / densities.scale[mode, j]
-        cost += 0.5 * math.log(1 + count * min(sharpness, 1e6) ** 2)
+        cost += 0.5 + 0.5 * math.log(1 + count * min(sharpness, 1e6) ** 2)
     return cost
 
 

@@ -5,8 +5,8 @@ import math
 from sohmm.filters import special
 from sohmm.filters.arrays import Floats
 from sohmm.filters.compiled import inlined, inner
-from sohmm.filters.emissions.layout import Densities, Mixture, Rows, Scratch, Space
-from sohmm.filters.linear import cholesky, invert_factored
+from sohmm.filters.emissions.layout import Densities, Mixture, Moments, Rows, Scratch, Space
+from sohmm.filters.linear import cholesky, copy_square, invert_factored
 
 # A mode's variance leans on the typical one with the weight of this many observations...
 PRIOR_WEIGHT = 2.0
@@ -167,8 +167,7 @@ def set_spread(
     Correlations lean on the pooled ones, which `set_background` left in `scratch.squares[1]`.
     """
     densities, columns = mixture.densities, len(space.floor)
-    covariance, pooled, correlation = scratch.squares[2], scratch.squares[1], scratch.squares[0]
-    floors, own_share = scratch.vectors[0], count / (count + columns)
+    covariance, correlation, floors = scratch.squares[2], scratch.squares[0], scratch.vectors[0]
     log_volume = 0.0
     for i in range(columns):
         own = max(covariance[i, i], 0.0)
@@ -178,62 +177,70 @@ def set_spread(
         log_volume += math.log(densities.scale[slot, i])
         floors[i] = max(COLLINEAR_FLOOR, space.floor[i] / variance)
         for j in range(i):
-            own_part = own_share * _correlation(covariance, i, j, space)
-            correlation[i, j] = own_part + (1 - own_share) * pooled[i, j]
-        correlation[i, i] = 1.0
+            correlation[i, j] = _correlation(covariance, 1.0, i, j, space)
+    cost = _shrink(correlation, scratch.squares[1], columns, count)
     log_volume += cholesky(correlation, columns, floors)
     invert_factored(correlation, columns, densities.precision[slot])
     densities.dof[slot] = 1 / (mixture.tail[0] + 1 / (count + PRIOR_WEIGHT + 1))
     densities.log_peak[slot] = log_constant(densities.dof[slot], columns) - log_volume
-    pairs = columns * (columns - 1) / 2
-    return 0.5 * (columns * math.log(1 + count) + pairs * math.log(1 + count / columns))
+    return cost + 0.5 * columns * math.log(1 + count)
 
 
 @inlined
-def _correlation(covariance: Floats, i: int, j: int, space: Space) -> float:
-    first, second = max(covariance[i, i], space.floor[i]), max(covariance[j, j], space.floor[j])
-    return float(covariance[i, j] / (math.sqrt(first) * math.sqrt(second)))
+def _correlation(scatter: Floats, weight: float, i: int, j: int, space: Space) -> float:
+    first = max(scatter[i, i], space.floor[i] * weight)
+    second = max(scatter[j, j], space.floor[j] * weight)
+    return float(scatter[i, j] / (math.sqrt(first) * math.sqrt(second)))
 
 
 @inner
-def set_background(
-    space: Space,
-    mixture: Mixture,
-    counts: Floats,
-    weights: Floats,
-    scatter: Floats,
-    scratch: Scratch,
-) -> None:
-    """Set the typical variances and the background's correlations from all modes' scatter."""
-    densities, columns, slot = mixture.densities, len(space.floor), 2 * len(counts)
+def _shrink(correlation: Floats, target: Floats, columns: int, count: float) -> float:
+    """Pull correlations toward a target by the share of their distance that is noise.
+
+    Returns what the rest costs: the Occam factor of a normal prior of the implied width.
+    """
+    noise, apart = 0.0, 1e-300
+    for i in range(columns):
+        correlation[i, i] = 1.0
+        for j in range(i):
+            noise += (1 - 0.9 * (0.5 * (correlation[i, j] + target[i, j])) ** 2) ** 2
+            apart += (correlation[i, j] - target[i, j]) ** 2
+    pairs = columns * (columns - 1) / 2
+    noise *= (1 + 2 / math.sqrt(max(pairs, 1.0))) / max(count - 2, 1e-3)
+    kept = min(max(1 - noise / apart, 0.0), max(count, 0.0) / (abs(count) + 0.5 * columns))
+    for i in range(columns):
+        for j in range(i):
+            correlation[i, j] = target[i, j] + kept * (correlation[i, j] - target[i, j])
+    return 0.5 * pairs * (kept - math.log(1 - kept))
+
+
+@inner
+def set_background(space: Space, mixture: Mixture, level: Moments, scratch: Scratch) -> float:
+    """Set the typical variances and the pooled correlations; return what the latter cost."""
+    densities, columns, modes = mixture.densities, len(space.floor), len(level.count)
     pooled, correlation, floors = scratch.squares[1], scratch.squares[0], scratch.vectors[0]
-    total, log_volume = 1e-9, 0.0
-    for mode in range(len(counts)):
-        total += counts[mode]
+    total, log_volume, slot = 1e-9, 0.0, 2 * modes
+    for mode in range(modes):
+        total += level.count[mode]
     for i in range(columns):
         log_variance = 0.0
         for j in range(i):
-            pooled[i, j] = 0.0
-        for mode in range(len(counts)):
-            variance = max(scatter[mode, i, i] / max(weights[mode], 1e-9), space.floor[i])
-            log_variance += counts[mode] / total * math.log(variance)
+            pooled[i, j] = correlation[i, j] = 0.0
+        for mode in range(modes):
+            share, weight = level.count[mode] / total, max(level.weight[mode], 1e-9)
+            log_variance += share * math.log(max(level.scatter[mode, i, i] / weight, space.floor[i]))
             for j in range(i):
-                spreads = math.sqrt(scatter[mode, i, i]) * math.sqrt(scatter[mode, j, j])
-                if (
-                    variance > space.floor[i]
-                    and scatter[mode, j, j] > space.floor[j] * weights[mode]
-                ):
-                    pooled[i, j] += counts[mode] / (total + columns) * scatter[mode, i, j] / spreads
-        mixture.typical[i] = math.exp(log_variance)
-        for j in range(i):
-            correlation[i, j] = pooled[i, j]
-        correlation[i, i], floors[i] = 1.0, COLLINEAR_FLOOR
+                pooled[i, j] += share * _correlation(level.scatter[mode], weight, i, j, space)
+        mixture.typical[i], floors[i] = math.exp(log_variance), COLLINEAR_FLOOR
         log_volume += math.log(densities.scale[slot, i])
+    cost = _shrink(pooled, correlation, columns, total - modes + 1)
+    copy_square(pooled, columns, correlation)
     mixture.log_sharpness[0] = -cholesky(correlation, columns, floors)
-    log_volume -= mixture.log_sharpness[0]
     invert_factored(correlation, columns, densities.precision[slot])
     densities.dof[slot] = BACKGROUND_DOF
-    densities.log_peak[slot] = log_constant(BACKGROUND_DOF, columns) - log_volume
+    log_peak = log_constant(BACKGROUND_DOF, columns) + mixture.log_sharpness[0]
+    densities.log_peak[slot] = log_peak - log_volume
+    return cost
 
 
 @inlined

@@ -13,6 +13,7 @@ from sohmm.filters.learning.trial import Trial
 SMOOTHING = 4
 # Standardised values are clipped here, so that a spike does not decide a cut.
 CLIP = 3.5
+MOST_CLUSTERS = 8
 
 
 def state_cuts(trial: Trial) -> Iterator[Flags]:
@@ -26,6 +27,51 @@ def state_cuts(trial: Trial) -> Iterator[Flags]:
     if residuals is not values:
         yield _change_point(residuals)
         yield _two_means(_principal(_smooth(residuals * np.roll(residuals, 1, 1), 2 * SMOOTHING)))
+
+
+def level_clusters(trial: Trial) -> Iterator[np.ndarray]:
+    """Three or more levels at once, where no single cut would beat autoregression."""
+    values, _ = _features(trial)
+    for lines in (values, _smooth(values, SMOOTHING)):
+        line = _principal(lines)
+        ordered = np.sort(line)
+        edges = _cluster_edges(ordered)
+        if len(edges) > 1:
+            yield np.searchsorted(ordered[edges], line, "right")
+
+
+@kernel
+def _cluster_edges(ordered: Floats) -> np.ndarray:
+    """Divide sorted values again and again, and keep the division with the clearest gaps."""
+    length = len(ordered)
+    sums, squares = np.zeros(length + 1), 0.0
+    for t in range(length):
+        sums[t + 1] = sums[t] + ordered[t]
+        squares += ordered[t] * ordered[t]
+    is_edge, best = np.zeros(length + 1, np.bool_), np.zeros(length + 1, np.bool_)
+    is_edge[0] = is_edge[length] = True
+    within, entropy, clearest = squares - sums[length] ** 2 / length, 0.0, -np.inf
+    for _ in range(MOST_CLUSTERS - 1):
+        low, most, edge, left, right = 0, 0.0, 0, 1, 1
+        for high in range(1, length + 1):
+            if is_edge[high]:
+                mean = (sums[high] - sums[low]) / (high - low)
+                for t in range(low + 2, high - 1):
+                    gain = (sums[t] - sums[low] - mean * (t - low)) ** 2
+                    gain *= (high - low) / ((t - low) * (high - t))
+                    if gain > most:
+                        most, edge, left, right = gain, t, t - low, high - t
+                low = high
+        if not edge:
+            break
+        is_edge[edge], within = True, max(within - most, 1e-12)
+        entropy += left * np.log(1 + right / left) + right * np.log(1 + left / right)
+        clarity = -0.5 * length * np.log(within) - 1.25 * entropy - 2 * is_edge.sum()
+        if clarity > clearest:
+            clearest = clarity
+            for t in range(1, length):
+                best[t] = is_edge[t]
+    return np.flatnonzero(best)
 
 
 def mode_cuts(trial: Trial) -> Iterator[Flags]:

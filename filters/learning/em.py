@@ -296,8 +296,8 @@ def _maximise(block: Block, fit: Fit) -> float:
     outlier_rate = min(max(outliers / (values + outliers), FEWEST_OUTLIERS), MOST_OUTLIERS)
     mixture.weight[2 * modes] = outlier_rate
 
-    family.estimate_background(space, mixture, total.level, scratch)
-    cost = estimate_rates(total.moves, block.timeline.tick, fit.chain.rates)
+    cost = family.estimate_background(space, mixture, total.level, scratch)
+    cost += estimate_rates(total.moves, block.timeline.tick, fit.chain.rates)
     for mode in range(modes):
         siblings = 0.0
         for other in range(modes):

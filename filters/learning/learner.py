@@ -205,11 +205,11 @@ class Learner:
                 + 3
             )
 
-        best, best_shape, most = trial, old, judge.score(trial) - price(old)
+        best, best_shape, most = trial, old, -price(old)
         for shape, parts in options:
             self._set_season(shape)
             proposal = trial.redraft(parts, 4, self.block())
-            score = judge.score(proposal) - price(shape)
+            score = judge.gain(trial, proposal) - price(shape)
             if score > most:
                 best, best_shape, most = proposal, shape, score
         self._set_season(best_shape)

@@ -19,17 +19,33 @@ from sohmm.filters.learning.trial import Part, Trial, sub_block
 from sohmm.filters.particles.run import LEAST_SUPPORT
 
 STATE_COST = 0.0
-STATE_LOG = 0.7
-MODE_COST = 1.0
+STATE_LOG = 0.5
+MODE_COST = 4.0
 MODE_GAIN = 0.01
 WHITE_GAIN = 0.02
-DEP_GAIN = 0.3
+KAPPA = 1.3
+PEN = 0.2
+BONUS = 0.5
+CAP = 15.0
+MEMORY = 3.0
+MEMORY_GAIN = 0.02
 MERGE_MARGIN = 1.0
 MOST_MODES = 3
 DEP_STAY = 10.0
 ROUNDS = 4
 LOCAL_PASSES, PASSES = 4, 6
 HOPE = 6.0
+MEND = 30.0
+
+
+@dataclass
+class Verdict:
+    fit: float
+    states: int
+    dependence: float
+    separation: float
+    weak: Flags
+    typical: Floats
 
 
 @dataclass
@@ -40,33 +56,67 @@ class Judge:
     min_duration: int
     most_states: int
 
-    def score(self, trial: Trial) -> float:
-        model, occupancy = trial.model, trial.occupancy + 1e-9
-        owner = model.mixture.owner
-        extra_modes = len(owner) - model.states
-        price = model.states * (STATE_COST + STATE_LOG * math.log(self.observed))
-        price += extra_modes * MODE_COST + MODE_GAIN * occupancy @ (np.bincount(owner) - 1)
-        gain = WHITE_GAIN + DEP_GAIN * self.dependence
-        price += gain * occupancy @ np.log(occupancy.sum() / occupancy)
-        return float(trial.log_likelihood - trial.cost - price)
+    def verdict(self, trial: Trial) -> Verdict:
+        if "verdict" not in trial.__dict__:
+            trial.__dict__["verdict"] = self._verdict(trial)
+        return trial.__dict__["verdict"]
 
-    dependence: float = 0.0
+    def _verdict(self, trial: Trial) -> Verdict:
+        model, occupancy = trial.model, trial.occupancy + 1e-9
+        owner, states = model.mixture.owner, model.states
+        price = model.states * (STATE_COST + STATE_LOG * math.log(self.observed))
+        price += (len(owner) - states) * MODE_COST + MODE_GAIN * occupancy @ (np.bincount(owner) - 1)
+        entropy = occupancy @ np.log(occupancy.sum() / occupancy)
+        price += WHITE_GAIN * entropy
+        separation = 0.0
+        if trial.block.space.family == 0:
+            spreads = model.spreads(0) ** 2 + trial.block.space.floor
+            separation = -0.5 * occupancy @ np.log(spreads).sum(axis=1) - KAPPA * entropy
+        weak, typical = np.zeros(states, bool), np.full(states, np.inf)
+        if states > 1:
+            path = trial.smoothed.argmax(axis=0)
+            starts = np.flatnonzero(np.diff(path, prepend=-1))
+            lengths, owners = np.diff(starts, append=len(path)), path[starts]
+            longest = np.zeros(states, np.int64)
+            np.maximum.at(longest, owners, lengths)
+            rows = np.bincount(path, minlength=states)
+            typical = np.bincount(owners, lengths**2, states) / np.maximum(rows, 1)
+            frequent = rows >= max(3 * LEAST_SUPPORT, 0.05 * len(path))
+            weak = ((longest < LEAST_SUPPORT) & ~frequent) | (typical < self.min_duration)
+            moves = model.total.moves.copy()
+            time = moves.diagonal() / trial.block.timeline.tick
+            np.fill_diagonal(moves, 0)
+            np.fill_diagonal(moves, np.maximum(time - moves.sum(axis=1), 0))
+            moves += 1e-9
+            def ll(m):
+                return (m * np.log(m / m.sum(axis=-1, keepdims=True))).sum(axis=-1)
+            own, n = ll(moves), moves.sum(axis=1)
+            memory = own[:, None] + own - ll(moves[:, None] + moves)
+            smaller = n[:, None] < n
+            need = MEMORY + MEMORY_GAIN * n[:, None]
+            weak |= ((memory < need) & smaller).any(axis=1)
+            fixed = anchored(trial)
+            weak &= ~fixed
+            typical[fixed] = np.inf
+            typical[path[-1]] = np.inf if longest[path[-1]] == rows[path[-1]] else typical[path[-1]]
+        return Verdict(trial.log_likelihood - trial.cost - price, states, dependence(trial), separation, weak, typical)
 
     def unsupported(self, trial: Trial) -> Flags:
-        """States too rare or too brief to be regimes."""
-        path, states = trial.smoothed.argmax(axis=0), trial.model.states
-        if states == 1:
-            return np.zeros(1, bool)
-        starts = np.flatnonzero(np.diff(path, prepend=-1))
-        lengths, owners = np.diff(starts, append=len(path)), path[starts]
-        longest = np.zeros(states, np.int64)
-        np.maximum.at(longest, owners, lengths)
-        rows = np.bincount(path, minlength=states)
-        typical = np.bincount(owners, lengths**2, states) / np.maximum(rows, 1)
-        frequent = rows >= max(3 * LEAST_SUPPORT, 0.05 * len(path))
-        least = max(self.min_duration, DEP_STAY * self.dependence)
-        weak = ((longest < LEAST_SUPPORT) & ~frequent) | (typical < least)
-        return np.asarray(weak & ~anchored(trial))
+        verdict = self.verdict(trial)
+        return verdict.weak | (verdict.typical < DEP_STAY * verdict.dependence)
+
+    def gain(self, current: Trial, proposal: Trial) -> float:
+        old, new = self.verdict(current), self.verdict(proposal)
+        gain, more = new.fit - old.fit, new.states - old.states
+        if more:
+            clearer = np.sign(more) * (new.separation - old.separation)
+            if clearer > 0:
+                extra = min(BONUS * max(old.dependence, new.dependence) * clearer, CAP * abs(more))
+            else:
+                extra = PEN * min(old.dependence, new.dependence) * clearer
+            gain += np.sign(more) * extra
+        mended = self.unsupported(current).sum() - self.unsupported(proposal).sum()
+        return gain + (MEND * mended if mended > 0 else 1e6 * mended)
 
 
 def anchored(trial: Trial) -> Flags:
@@ -88,7 +138,6 @@ def search(trial: Trial, judge: Judge, onset: int | None, thorough: bool) -> Tri
     """Return the best structure within a few moves of this one, or this one."""
     best = trial
     for attempt in range(ROUNDS):
-        judge.dependence = dependence(best)
         proposals = _simplifications(best, judge) if thorough or attempt else iter(())
         if onset is not None and attempt == 0:
             proposals = chain(proposals, _births(best, onset))
@@ -97,15 +146,10 @@ def search(trial: Trial, judge: Judge, onset: int | None, thorough: bool) -> Tri
             most_states = max(judge.most_states, best.model.states)
             proposals = chain(proposals, (d for d in divisions if d.model.states <= most_states))
         winner, most = best, 0.0
-        faults = judge.unsupported(best).sum()
         for proposal in proposals:
-            judge.dependence = min(dependence(best), dependence(proposal))
-            gain = judge.score(proposal) - judge.score(best)
+            gain = judge.gain(best, proposal)
             if proposal.model.states < trial.model.states:
                 gain -= MERGE_MARGIN
-            if gain > most or faults:
-                mended = faults - judge.unsupported(proposal).sum()
-                gain += 1e6 * min(mended, 0) + (30 * mended if mended > 0 else 0)
             if gain > most:
                 winner, most = proposal, gain
         if winner is best:
@@ -180,9 +224,8 @@ def _divisions(trial: Trial, judge: Judge) -> Iterator[Trial]:
             shares = trial.parts[state].shares[:, index] / trial.smoothed[state, index]
             alone = trial.redraft([Part(shares)], 2, sub_block(trial.block, index))
         for local in _local_divisions(alone):
-            judge.dependence = min(dependence(alone), dependence(local))
-            gain = judge.score(local) - judge.score(alone)
-            if gain > -HOPE and not judge.unsupported(local).any():
+            gain = judge.gain(alone, local)
+            if gain > -HOPE:
                 hopes.append((gain, len(hopes), state, index, local))
     for _, _, state, index, local in sorted(hopes, reverse=True)[:2]:
         if trial.model.states == 1:
@@ -205,6 +248,11 @@ def _local_divisions(alone: Trial) -> Iterator[Trial]:
             yield alone.redraft(
                 [Part((whole * ~cut)[None]), Part((whole * cut)[None])], LOCAL_PASSES
             )
+    for clusters in cuts.level_clusters(alone):
+        parts = [Part((1.0 * (clusters == k))[None] * whole) for k in np.unique(clusters)]
+        yield alone.redraft(parts, LOCAL_PASSES)
+    if len(shares) > 2:
+        yield alone.redraft([Part(share[None]) for share in shares], LOCAL_PASSES)
     if strays.sum() >= LEAST_SUPPORT:
         yield alone.redraft([Part(shares * ~strays), Part(1.0 * strays[None])], LOCAL_PASSES)
     if len(shares) > 1:

@@ -87,7 +87,7 @@ class Trial:
 
     def improve(self, start: int, steps: int) -> "Trial":
         self.log_likelihood, self.cost = improve(self.block, self.fit, start, steps, TOLERANCE)
-        for name in ("parts", "occupancy"):
+        for name in ("parts", "occupancy", "verdict"):
             self.__dict__.pop(name, None)
         return self
 

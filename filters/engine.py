@@ -9,7 +9,6 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import FAMILIES
 from sohmm.filters.inputs import Form
 from sohmm.filters.learning.learner import Learner
-from sohmm.filters.learning.search import anchored
 from sohmm.filters.learning.trial import Trial
 from sohmm.filters.limits import ANOMALY_SCORE
 from sohmm.filters.model import Model, empty_model
@@ -71,7 +70,7 @@ class Engine:
         if status["observed"] + values >= status["due"] or live.probabilities[-1] > 0.5:
             return True
         return bool(
-            status["unease"] + run.SHOCK > run.UNEASY or min(live.allowance.tolist()) < values
+            max(status["excess"], status["lack"]) + run.SHOCK > run.UNEASY or min(live.allowance.tolist()) < values
         )
 
     def model(self) -> Model:
@@ -215,12 +214,12 @@ class Engine:
         registry, marks = self.registry, self.learner.marks
         published = marks["label"] > 0
         overlap = (trial.smoothed * (published + 1e-3)) @ best.smoothed.T
-        overlap[anchored(start), anchored(best)] += 1e9
+        overlap[start.anchored, best.anchored] += 1e9
         heirs, merges = inherit(overlap, registry.labels)
         if self.pinned and (merges or not all(heirs)):
             self.learner.restore_season()
             return False
-        self.learner.carry_stays(anchored(start), anchored(best))
+        self.learner.carry_stays(start.anchored, best.anchored)
         for label, survivor in merges.items():
             registry.merge(label, survivor)
             marks["label"][marks["label"] == label] = survivor

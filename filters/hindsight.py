@@ -44,7 +44,7 @@ def _smooth(engine: Engine, values: Floats, times: Floats, start: int, restarts:
             / model.total.level.count.sum()
         )
     readjust(window)
-    block = make_block(window, 0, live.space, 1.0, float(engine.status["temper"]))
+    block = make_block(window, 0, live.space, 1.0)
     smoothed = Trial(block, model).improve(FROM_PARAMETERS, 1).smoothed
     if size == len(values):
         return smoothed

@@ -99,17 +99,6 @@ def copied(arrays: Arrays) -> Arrays:
     return type(arrays)(*(copied(a) if isinstance(a, tuple) else a.copy() for a in arrays))
 
 
-def select(evidence: Evidence, modes: Ints, states: Ints) -> Evidence:
-    """The evidence of some modes and states, in that order."""
-    return Evidence(
-        level=Moments(*(array[modes] for array in evidence.level)),
-        lagged=Moments(*(array[modes] for array in evidence.lagged)),
-        resets=evidence.resets[modes],
-        outliers=evidence.outliers[states],
-        moves=np.ascontiguousarray(evidence.moves[states][:, states]),
-    )
-
-
 def discount(evidence: Evidence, owner: Ints, keep: Floats) -> None:
     """Scale each state's evidence by its entry in `keep`, in place."""
     by_mode = keep[owner]

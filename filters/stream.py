@@ -62,7 +62,7 @@ def new_window(settings: Settings, capacity: int, columns: int, spans: Ints) -> 
 def new_live(settings: Settings, family: int, columns: int, spans: Ints, model: Model) -> Live:
     """The filter before its first observation."""
     rules, status = _rules(settings), np.zeros(1, STATUS)
-    status[["size", "learning", "temper", "tick"]] = (1, 1, 1.0, 1.0)
+    status[["size", "learning", "tick"]] = (1, 1, 1.0)
     status["support"] = max(LEAST_SUPPORT, settings.min_duration or 0)
     status["hold"] = max(3, settings.min_duration or 0)
     size = int(rules["shared_budget"][0] + rules["owner_budget"][0])

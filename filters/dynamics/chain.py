@@ -41,10 +41,9 @@ class Chain(NamedTuple):
     blocks: Floats  # (4, 2K, 2K) working space
 
 
-def empty_chain(states: int, gaps: int) -> Chain:
-    matrices, pairs = np.zeros((2, gaps, states, states))
-    blocks = np.zeros((4, 2 * states, 2 * states))
-    return Chain(np.zeros((states, states)), matrices, pairs, blocks)
+def empty_chain(rates: Floats, gaps: int) -> Chain:
+    matrices, pairs = np.zeros((2, gaps, *rates.shape))
+    return Chain(rates, matrices, pairs, np.empty((4, 2 * len(rates), 2 * len(rates))))
 
 
 @inner

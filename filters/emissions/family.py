@@ -109,13 +109,13 @@ def estimate_level(
 
 @inner
 def estimate_lagged(
-    space: Space, mixture: Mixture, lagged: Moments, mode: int, scratch: Scratch
+    space: Space, mixture: Mixture, lagged: Moments, mode: int, scratch: Scratch, knobs: Floats
 ) -> float:
     """Set a mode's lagged density and return what it costs, or 0 if the past does not help."""
     if mixture.densities.coefficients.shape[2] == 0:
         return 0.0
     slot = len(mixture.owner) + mode
-    cost = lags.regress(space, lagged, mode, mixture.densities, slot, scratch)
+    cost = lags.regress(space, lagged, mode, mixture.densities, slot, scratch, knobs)
     if cost > 0:
         real.set_spread(space, mixture, slot, lagged.count[mode], False, scratch)
     return cost

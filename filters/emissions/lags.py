@@ -21,7 +21,7 @@ FEATURE_GAIN = 0.002
 
 @inner
 def regress(
-    space: Space, moments: Moments, mode: int, densities: Densities, slot: int, scratch: Scratch
+    space: Space, moments: Moments, mode: int, densities: Densities, slot: int, scratch: Scratch, knobs
 ) -> float:
     """Set a slot's coefficients and intercepts, and put its residual covariance in
     `scratch.squares[2]`. Return what the coefficients cost, which is 0 if none pays.
@@ -30,7 +30,7 @@ def regress(
     coefficients, scatter = densities.coefficients[slot], moments.scatter[mode]
     cost = 0.0
     for j in range(columns):
-        cost += _regress_column(space, moments, mode, j, densities, slot, scratch)
+        cost += _regress_column(space, moments, mode, j, densities, slot, scratch, knobs)
         densities.location[slot, j] = moments.mean[mode, j]
         for a in range(features):
             lag_mean = moments.mean[mode, (a + 1) * columns + j]
@@ -56,6 +56,7 @@ def _regress_column(
     densities: Densities,
     slot: int,
     scratch: Scratch,
+    knobs,
 ) -> float:
     """One Cholesky factor, with the value last, gives the residual variance of every order."""
     columns, features = densities.coefficients.shape[1:]
@@ -79,10 +80,10 @@ def _regress_column(
     for a in range(min(features, int(count / 4))):
         residual = max(residual - factor[features, a] ** 2, max(floor, 1e-12 * variance))
         price = (a + 1) * (0.5 * math.log(count) + 0.5)
-        hurdle = count * (LEAST_GAIN + a * FEATURE_GAIN)
-        gain = 0.5 * count * math.log(variance / residual) - price - max(ENTRY_COST, hurdle)
+        hurdle = count * (knobs[6] + a * FEATURE_GAIN)
+        gain = 0.5 * count * math.log(variance / residual) - price - max(knobs[5], hurdle)
         if gain > best or space.lags_declared:
-            order, cost, best = a + 1, price + ENTRY_COST, gain
+            order, cost, best = a + 1, price + knobs[5], gain
     total = 0.0
     for a in range(order - 1, -1, -1):
         rest = factor[features, a]

@@ -57,6 +57,16 @@ class Densities(NamedTuple):
     log_peak: Floats  # (S,) the log density at its highest
 
 
+class Anchor(NamedTuple):
+    """The rule that weighs states when values depend on each other; see `anchor`."""
+
+    dependence: Floats  # (1,) the share of variance that the past explains
+    temper: Floats  # (1,) the power that likelihoods are raised to
+    weight: Floats  # (d,)
+    centre: Floats  # (K, d)
+    spread: Floats  # (K, d)
+
+
 class Mixture(NamedTuple):
     """The emissions of all states."""
 
@@ -67,6 +77,7 @@ class Mixture(NamedTuple):
     log_sharpness: Floats  # (1,) what the background's correlations add to a log density
     tail: Floats  # (1,) shared tail weight, 1 / dof
     cost: Floats  # (M,) nats that each mode's parameters must earn
+    anchor: Anchor
 
 
 class Scratch(NamedTuple):
@@ -100,7 +111,7 @@ def empty_densities(family: int, slots: int, columns: int, features: int) -> Den
 
 
 def empty_mixture(family: int, owner: Ints, columns: int, features: int) -> Mixture:
-    slots = 2 * len(owner) + 1
+    slots, levels = 2 * len(owner) + 1, (int(owner.max(initial=-1)) + 1, columns)
     return Mixture(
         densities=empty_densities(family, slots, columns, features),
         owner=owner,
@@ -109,6 +120,7 @@ def empty_mixture(family: int, owner: Ints, columns: int, features: int) -> Mixt
         log_sharpness=np.zeros(1),
         tail=np.zeros(1),
         cost=np.zeros(len(owner)),
+        anchor=Anchor(np.zeros(1), np.ones(1), np.zeros(columns), np.zeros(levels), np.ones(levels)),
     )
 
 

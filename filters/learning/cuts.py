@@ -1,11 +1,12 @@
 """Ways to divide a state's rows in two, as starting points for EM."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Floats
-from sohmm.filters.compiled import kernel
+from sohmm.filters.arrays import Flags, Floats, Ints
+from sohmm.filters.compiled import inner, kernel
 from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.learning.trial import Trial
 
@@ -13,95 +14,123 @@ from sohmm.filters.learning.trial import Trial
 SMOOTHING = 4
 # Standardised values are clipped here, so that a spike does not decide a cut.
 CLIP = 3.5
-MOST_CLUSTERS = 8
+# Two cuts that differ in less than this share of the smaller side lead EM to the same place.
+ALIKE = 0.2
+# Clusters are preferred while they narrow the spread by this multiple of their entropy.
+MOST_CLUSTERS, GAP_RATIO = 8, 1.2
+# Categories are cut by this many of their commonest symbols.
+CUT_SYMBOLS = 16
 
 
-def state_cuts(trial: Trial) -> Iterator[Flags]:
-    """Cuts of a one-state trial that may be two regimes: by level, spread, slope or time."""
-    values, residuals = _features(trial)
-    yield _two_means(_principal(values))
-    if values.shape[1] > 4 * SMOOTHING:
-        yield _two_means(_principal(_smooth(values, SMOOTHING)))
-        yield _two_means(_principal(_smooth(np.log(0.3 + np.abs(residuals)), 2 * SMOOTHING)))
-    yield _change_point(values)
-    if residuals is not values:
-        yield _change_point(residuals)
-        yield _two_means(_principal(_smooth(residuals * np.roll(residuals, 1, 1), 2 * SMOOTHING)))
+class Features(NamedTuple):
+    """A state's rows standardised, and likewise what autoregression leaves of them."""
+
+    values: Floats  # (d, T)
+    residuals: Floats  # the same array if the state ignores its past
+    level: Floats  # (T,) the values along their main direction
+    smooth_level: Floats  # (T,) the same for a moving average
 
 
-def level_clusters(trial: Trial) -> Iterator[np.ndarray]:
+def features(trial: Trial) -> Features:
+    rows, mixture = trial.block.rows.values, trial.model.mixture
+    columns, modes = len(trial.block.space.floor), len(mixture.owner)
+    if trial.block.space.family == CATEGORICAL:
+        codes, repeats = np.unique(rows[0], return_counts=True)
+        commonest = codes[np.argsort(-repeats, kind="stable")[:CUT_SYMBOLS], None]
+        values = residuals = _standardise(1.0 * (rows[0] == commonest))
+    else:
+        values = residuals = _standardise(rows[:columns])
+    slot = modes + int(mixture.weight[modes:-1].argmax())
+    if mixture.weight[slot]:
+        lags = rows[columns:].reshape(-1, columns, rows.shape[1])
+        expected = np.einsum("jp,pjt->jt", mixture.densities.coefficients[slot], lags)
+        residuals = _standardise(rows[:columns] - expected)
+    return Features(values, residuals, _principal(values), _principal(_smooth(values, SMOOTHING)))
+
+
+def state_cuts(rows: Features) -> Iterator[Flags]:
+    """Cuts that may be two regimes: by level, time, spread, slope or autocorrelation."""
+    cuts = [_two_means(rows.level), _change_point(rows.values)]
+    if len(rows.level) > 4 * SMOOTHING:
+        spread = _smooth(np.log(0.3 + np.abs(rows.residuals)), 2 * SMOOTHING)
+        cuts += [_two_means(rows.smooth_level), _two_means(_principal(spread))]
+    if rows.residuals is not rows.values:
+        cuts.append(_change_point(rows.residuals))
+    if len(rows.level) > 16 * SMOOTHING:
+        echo = rows.residuals * np.roll(rows.residuals, 1, axis=1)
+        cuts.append(_two_means(_principal(_smooth(echo, 4 * SMOOTHING))))
+    for index, cut in enumerate(cuts):
+        length, size = len(cut), np.count_nonzero(cut)
+        differences = [np.count_nonzero(cut != other) for other in cuts[:index]]
+        fewest = min([size, length - size, *differences, *(length - d for d in differences)])
+        if 2 <= size <= length - 2 and fewest > ALIKE * min(size, length - size):
+            yield cut
+
+
+def level_clusters(rows: Features) -> Iterator[Ints]:
     """Three or more levels at once, where no single cut would beat autoregression."""
-    values, _ = _features(trial)
-    for lines in (values, _smooth(values, SMOOTHING)):
-        line = _principal(lines)
+    for line in rows.level, rows.smooth_level:
         ordered = np.sort(line)
         edges = _cluster_edges(ordered)
-        if len(edges) > 1:
+        if len(edges) > 1 and len(line) > 3 * len(edges):
             yield np.searchsorted(ordered[edges], line, "right")
 
 
+def mode_cuts(rows: Features, raw: Floats) -> Iterator[Flags]:
+    """Cuts that may be two modes of one regime: a repeated value, or a tail."""
+    ordered, run = np.sort(raw), max(3, len(raw) // 10)
+    repeated = ordered[run:][ordered[run:] == ordered[:-run]]
+    if len(repeated):
+        yield raw != repeated[len(repeated) // 2]
+    yield _two_means(_principal(rows.residuals))
+
+
 @kernel
-def _cluster_edges(ordered: Floats) -> np.ndarray:
-    """Divide sorted values again and again, and keep the division with the clearest gaps."""
+def _cluster_edges(ordered: Floats) -> Ints:
+    """Cluster sorted values by k-means for each k, and keep the k with the clearest gaps."""
     length = len(ordered)
     sums, squares = np.zeros(length + 1), 0.0
     for t in range(length):
         sums[t + 1] = sums[t] + ordered[t]
         squares += ordered[t] * ordered[t]
-    is_edge, best = np.zeros(length + 1, np.bool_), np.zeros(length + 1, np.bool_)
-    is_edge[0] = is_edge[length] = True
-    within, entropy, clearest = squares - sums[length] ** 2 / length, 0.0, -np.inf
-    for _ in range(MOST_CLUSTERS - 1):
-        low, most, edge, left, right = 0, 0.0, 0, 1, 1
-        for high in range(1, length + 1):
-            if is_edge[high]:
-                mean = (sums[high] - sums[low]) / (high - low)
-                for t in range(low + 2, high - 1):
-                    gain = (sums[t] - sums[low] - mean * (t - low)) ** 2
-                    gain *= (high - low) / ((t - low) * (high - t))
-                    if gain > most:
-                        most, edge, left, right = gain, t, t - low, high - t
-                low = high
-        if not edge:
+    edges, best = np.zeros(MOST_CLUSTERS + 1, np.int64), np.zeros(MOST_CLUSTERS + 1, np.int64)
+    edges[1], chosen, clearest = length, 1, -np.inf
+    for clusters in range(2, MOST_CLUSTERS + 1):
+        most, place, edge = 0.0, 0, 0
+        for k in range(clusters - 1):
+            gain, split = _best_edge(sums, edges[k], edges[k + 1])
+            if gain > most:
+                most, place, edge = gain, k + 1, split
+        if not place:
             break
-        is_edge[edge], within = True, max(within - most, 1e-12)
-        entropy += left * np.log(1 + right / left) + right * np.log(1 + left / right)
-        clarity = -0.5 * length * np.log(within) - 1.25 * entropy - 2 * is_edge.sum()
+        for k in range(clusters, place, -1):
+            edges[k] = edges[k - 1]
+        edges[place] = edge
+        for _ in range(2):
+            for k in range(1, clusters):
+                edges[k] = _best_edge(sums, edges[k - 1], edges[k + 1])[1]
+        within, entropy = squares, 0.0
+        for k in range(clusters):
+            size = edges[k + 1] - edges[k]
+            within -= (sums[edges[k + 1]] - sums[edges[k]]) ** 2 / size
+            entropy += size * np.log(length / size)
+        clarity = -0.5 * length * np.log(max(within, 1e-9)) - GAP_RATIO * entropy - 2 * clusters
         if clarity > clearest:
-            clearest = clarity
-            for t in range(1, length):
-                best[t] = is_edge[t]
-    return np.flatnonzero(best)
+            chosen, clearest = clusters, clarity
+            for k in range(clusters):
+                best[k] = edges[k]
+    return best[1:chosen]
 
 
-def mode_cuts(trial: Trial) -> Iterator[Flags]:
-    """Cuts that may be two modes of one regime: a repeated value, or a tail."""
-    values, residuals = _features(trial)
-    raw = trial.block.rows.values[0]
-    distinct, repeats = np.unique(raw, return_counts=True)
-    if repeats.max() > max(3, 0.1 * len(raw)):
-        yield raw != distinct[repeats.argmax()]
-    yield _two_means(_principal(residuals))
-
-
-def _features(trial: Trial) -> tuple[Floats, Floats]:
-    """The rows standardised, and likewise what is left of them after autoregression."""
-    rows, mixture, columns = (
-        trial.block.rows.values,
-        trial.model.mixture,
-        len(trial.block.space.floor),
-    )
-    if trial.block.space.family == CATEGORICAL:
-        codes, repeats = np.unique(rows[0], return_counts=True)
-        values = _standardise(1.0 * (rows[0] == codes[np.argsort(-repeats)[:16], None]))
-        return values, values
-    values, modes = _standardise(rows[:columns]), len(mixture.owner)
-    slot = modes + int(mixture.weight[modes:-1].argmax())
-    if mixture.weight[slot] == 0:
-        return values, values
-    lags = rows[columns:].reshape(-1, columns, rows.shape[1])
-    expected = np.einsum("jp,pjt->jt", mixture.densities.coefficients[slot], lags)
-    return values, _standardise(rows[:columns] - expected)
+@inner
+def _best_edge(sums: Floats, low: int, high: int) -> tuple[float, int]:
+    """How much the best division of a stretch lowers its sum of squares, and where it falls."""
+    mean, most, edge = (sums[high] - sums[low]) / (high - low), -1.0, low
+    for t in range(low + 1, high):
+        gain = (sums[t] - sums[low] - mean * (t - low)) ** 2 / ((t - low) * (high - t))
+        if gain > most:
+            most, edge = gain, t
+    return most * (high - low), edge
 
 
 @kernel
@@ -127,12 +156,17 @@ def _standardise(values: Floats) -> Floats:
     return result
 
 
+@kernel
 def _smooth(lines: Floats, reach: int) -> Floats:
-    sums = np.zeros((len(lines), lines.shape[1] + 1))
-    np.cumsum(lines, axis=1, out=sums[:, 1:])
-    index = np.arange(lines.shape[1])
-    low, high = np.maximum(index - reach, 0), np.minimum(index + reach + 1, len(index))
-    return (sums[:, high] - sums[:, low]) / (high - low)
+    result, length = np.empty(lines.shape), lines.shape[1]
+    for i in range(len(lines)):
+        total = 0.0
+        for t in range(-reach, length):
+            total += lines[i, t + reach] if t + reach < length else 0.0
+            total -= lines[i, t - reach - 1] if t > reach else 0.0
+            if t >= 0:
+                result[i, t] = total / (min(t + reach + 1, length) - max(t - reach, 0))
+    return result
 
 
 def _principal(lines: Floats) -> Floats:

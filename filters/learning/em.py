@@ -16,7 +16,7 @@ from sohmm.filters.dynamics.chain import (
     estimate_rates,
     transition_matrix,
 )
-from sohmm.filters.emissions import family
+from sohmm.filters.emissions import anchor, family
 from sohmm.filters.emissions.layout import REAL, Mixture, Moments, Rows, Scratch, Space, owner_of
 from sohmm.filters.emissions.moments import collect, pool
 from sohmm.filters.smoothing import forward_backward
@@ -51,7 +51,7 @@ class Block(NamedTuple):
     rows: Rows
     timeline: Timeline
     decay: float  # what a state's evidence keeps at each of its own observations
-    temper: float  # the power that likelihoods are raised to
+    knobs: Floats
     scratch: Scratch
 
 
@@ -61,6 +61,7 @@ class Posterior(NamedTuple):
     share: Floats  # (S, T)
     distance: Floats  # (S, T) squared, in scales
     likelihoods: Floats  # (K, T)
+    weighed: Floats  # (K, T) the same, tempered and anchored
     filtered: Floats  # (K, T)
     smoothed: Floats  # (K, T)
     lines: Floats  # (3, T) working space
@@ -75,24 +76,27 @@ class Fit(NamedTuple):
     posterior: Posterior
 
 
+# EM stops once a pass gains less than TOLERANCE nats, which no decision turns on. All later passes
+# together are expected to gain at most PROSPECT times the last.
+TOLERANCE, PROSPECT = 0.4, 3.0
 # Where `improve` starts: from parameters, from shares that the last E-step left, or from shares
 # that were made up, with no densities behind them.
 FROM_PARAMETERS, FROM_SHARES, FROM_GUESS = range(3)
 
 
 @kernel
-def improve(
-    block: Block, fit: Fit, start: int, steps: int, tolerance: float
-) -> tuple[float, float]:
-    """Take up to `steps` half steps, E and M in turn, or stop once an E-step gains too little.
+def improve(block: Block, fit: Fit, start: int, steps: int, target: float) -> tuple[float, float]:
+    """Take up to `steps` half steps, E and M in turn, while they help and may reach the target.
 
     Returns the last E-step's log likelihood and the last M-step's cost of the parameters.
     """
-    log_likelihood, cost = -math.inf, 0.0
+    log_likelihood, cost, score = -math.inf, 0.0, -math.inf
     for step in range(steps):
         if (step % 2 == 0) == (start == FROM_PARAMETERS):
-            previous, log_likelihood = log_likelihood, _expect(block, fit)
-            if abs(log_likelihood - previous) < tolerance:
+            log_likelihood = _expect(block, fit)
+            previous, score = score, log_likelihood - cost
+            progress = score - previous if step != 2 else math.inf  # The start had no cost.
+            if progress < TOLERANCE or score + PROSPECT * progress < target:
                 break
         else:
             _gather(block, fit, start == FROM_GUESS and step == 0)
@@ -114,19 +118,13 @@ def _expect(block: Block, fit: Fit) -> float:
     for slot in range(background):
         for t in range(length if mixture.weight[slot] > 0 else 0):
             share[slot, t] /= likelihoods[owner_of(mixture, slot), t]
-    if block.temper != 1:
-        for k in range(states):
-            for t in range(length):
-                likelihoods[k, t] = special.exp(block.temper * special.log(likelihoods[k, t]))
-    log_likelihood = block.temper * log_scale + forward_backward(
-        likelihoods,
-        timeline.kind,
-        chain.matrices,
-        posterior.filtered,
-        smoothed,
-        chain.pairs,
-        chain.blocks[0],
+    weighed = posterior.weighed
+    _weigh(block.rows, mixture, posterior)
+    log_likelihood = forward_backward(
+        weighed, timeline.kind, chain.matrices, posterior.filtered, smoothed, chain.pairs, chain.blocks[0]
     )
+    if mixture.anchor.dependence[0] > 0:
+        log_likelihood = _predictive(posterior)
     for t in range(length):
         share[background, t] = 1.0
     for slot in range(background):
@@ -135,6 +133,49 @@ def _expect(block: Block, fit: Fit) -> float:
             share[slot, t] = share[slot, t] * smoothed[state, t] if mixture.weight[slot] else 0.0
             share[background, t] -= share[slot, t]
     count_moves(chain, timeline, fit.moves)
+    return log_scale + log_likelihood
+
+
+@inner
+def _weigh(rows: Rows, mixture: Mixture, posterior: Posterior) -> None:
+    rule, weighed, top = mixture.anchor, posterior.weighed, posterior.lines[0]
+    states, length = weighed.shape
+    if rule.dependence[0] == 0 or states == 1:
+        for k in range(states):
+            for t in range(length):
+                weighed[k, t] = posterior.likelihoods[k, t]
+        return
+    for t in range(length):
+        top[t] = -1e300
+    for k in range(states):
+        for t in range(length):
+            weighed[k, t] = rule.temper[0] * special.log(posterior.likelihoods[k, t])
+        for j in range(len(rule.weight)):
+            weight, centre, spread = rule.weight[j], rule.centre[k, j], rule.spread[k, j]
+            for t in range(length if weight > 0 else 0):
+                weighed[k, t] += weight * anchor.log_fit(rows.values[j, t], centre, spread)
+        for t in range(length):
+            top[t] = max(top[t], weighed[k, t])
+    for k in range(states):
+        for t in range(length):
+            weighed[k, t] = special.exp(weighed[k, t] - top[t]) + 1e-150
+
+
+@inner
+def _predictive(posterior: Posterior) -> float:
+    """The log likelihood of the rows as the filter would have predicted them."""
+    likelihoods, filtered, weighed = posterior.likelihoods, posterior.filtered, posterior.weighed
+    density, total = posterior.lines[0], posterior.lines[1]
+    for t in range(len(total)):
+        density[t] = total[t] = 0.0
+    for k in range(len(filtered)):
+        for t in range(len(total)):
+            ahead = filtered[k, t] / weighed[k, t]
+            density[t] += ahead * likelihoods[k, t]
+            total[t] += ahead
+    log_likelihood = 0.0
+    for t in range(len(total)):
+        log_likelihood += special.log(density[t] / total[t])
     return log_likelihood
 
 
@@ -228,6 +269,8 @@ def _gather_mode(block: Block, fit: Fit, mode: int, guessed: bool, keep: float) 
     if follows:
         slot = follower
         _set_trust(block, fit, slot, trust)
+    elif guessed:  # A draft leaves the distances of the trial it came from in the last slot.
+        _set_trust(block, fit, 2 * len(mixture.owner), trust)
     smoothed = fit.posterior.smoothed[mixture.owner[mode]]
     for t in range(1, length):
         weights[t] = share[follower, t] * recency[t] if follows else weights[t] * smoothed[t - 1]
@@ -304,10 +347,15 @@ def _maximise(block: Block, fit: Fit) -> float:
             siblings += counts[other] + 0.5 if mixture.owner[other] == mixture.owner[mode] else 0.0
         weight = (1 - outlier_rate) * (counts[mode] + 0.5) / siblings
         level_cost = family.estimate_level(space, mixture, total.level, mode, scratch)
-        lagged_cost = family.estimate_lagged(space, mixture, total.lagged, mode, scratch)
+        lagged_cost = family.estimate_lagged(space, mixture, total.lagged, mode, scratch, block.knobs)
         reset = min(max((total.resets[mode] + 0.1) / (counts[mode] + 1), LEAST_RESET), 0.9)
         mixture.weight[mode] = weight * reset if lagged_cost else weight
         mixture.weight[modes + mode] = weight - mixture.weight[mode]
         mixture.cost[mode] = level_cost + lagged_cost
         cost += mixture.cost[mode]
+    if space.family == REAL:
+        anchor.estimate(space, mixture, counts, block.knobs)
+        for k in range(len(total.moves)):
+            for to in range(len(total.moves)):
+                fit.chain.rates[k, to] *= math.exp(-block.knobs[4] * mixture.anchor.dependence[0])
     return cost

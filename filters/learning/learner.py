@@ -1,5 +1,6 @@
 """A review: refit the window, perhaps search, fold the oldest rows away and refresh the filter."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,8 @@ from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.learning import season
 from sohmm.filters.learning.em import FROM_PARAMETERS, FROM_SHARES, Block
 from sohmm.filters.learning.gauge import choose_unit, empty_gauge, measure
-from sohmm.filters.learning.search import Judge, search
+from sohmm.filters.learning.search import Search
+from sohmm.filters.learning.judge import Judge
 from sohmm.filters.learning.stays import Stays
 from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
 from sohmm.filters.model import Model, copied, discount
@@ -27,6 +29,10 @@ GROWTH = 0.25
 SEARCH_GROWTH = 0.15
 LONGEST_SEARCH_GAP = 32768
 SEASON_GAIN = 5.0
+SUSPECT = 0.06
+DOUBT = 3.0
+CALM = 512
+UNEASE_SPLIT = 0
 
 
 @dataclass
@@ -36,6 +42,8 @@ class Schedule:
     search_gap: int = 0
     calm_gap: int = 0
     first_age: int = 1
+    searched: int = 0
+    doubt: int = 0
     measured: int = 0
     min_duration: int = 1
 
@@ -54,8 +62,7 @@ class Learner:
     def block(self) -> Block:
         half_life = self.settings.half_life
         decay = 0.5 ** (1 / half_life) if half_life else 1.0
-        temper = float(self.live.status["temper"][0])
-        return make_block(self.live.window, self.schedule.lead, self.live.space, decay, temper)
+        return make_block(self.live.window, self.schedule.lead, self.live.space, decay)
 
     @property
     def marks(self) -> np.ndarray:
@@ -143,11 +150,20 @@ class Learner:
             trial.block, Model(copied(model.mixture), model.rates.copy(), past, copied(model.total))
         )
         start.improve(FROM_PARAMETERS, 5)
-        judge = Judge(observed, self.settings.min_duration or 1, self.settings.max_states)
-        thorough = reason == run.UNEASE or observed >= self.schedule.next_search
-        best = self._reseason(start, judge) if thorough else start
+        judge = Judge(observed, self.settings.min_duration)
+        scheduled = observed >= self.schedule.next_search
+        best = self._reseason(start, judge) if scheduled else start
         onset = self._onset() if reason == run.CANDIDATE else None
-        return start, search(best, judge, onset, thorough)
+        suspects = np.zeros(best.model.states, bool)
+        if scheduled:
+            recent = best.smoothed[:, -max(observed - self.schedule.searched, 1) :].sum(axis=1)
+            suspects = recent > SUSPECT * best.occupancy
+        if reason == run.UNEASE:
+            suspects[best.census.path[-8:]] |= bool(UNEASE_SPLIT)
+            status = self.live.status[0]
+            since = status["excess_since" if status["excess"] > status["lack"] else "lack_since"]
+            onset = max(len(self.marks) - (observed - int(since)), 1)
+        return start, Search(judge, self.settings.max_states).run(best, suspects, onset)
 
     def _onset(self) -> int:
         particles = stream.particles_of(self.live)
@@ -237,12 +253,16 @@ class Learner:
                 particles["state"], particles["weight"], trial.model.states + 1
             )
         if searched:
-            status["unease"] = 0
-            if reason >= run.UNEASE:
-                schedule.calm_gap = 0 if changed else min(max(2 * schedule.calm_gap, 4), 256)
+            if reason == run.CANDIDATE:
+                schedule.doubt = schedule.doubt // 2 if changed else min(schedule.doubt + 1, 12)
+            if reason == run.UNEASE or changed:
+                status["excess"] = status["lack"] = 0
+                status["excess_since"] = status["lack_since"] = observed
+                schedule.calm_gap = 0 if changed else min(max(2 * schedule.calm_gap, 4), CALM)
                 status["calm_until"] = observed + schedule.calm_gap
             if observed >= schedule.next_search:
                 schedule.calm_gap //= 2
+                schedule.searched, schedule.doubt = observed, schedule.doubt * 2 // 3
                 schedule.search_gap = max(
                     2,
                     int(SEARCH_GROWTH * min(observed, stream.WINDOW)),
@@ -258,6 +278,7 @@ class Learner:
             GROWTH * self.model.by_state(self.model.total.level.count), 1.5
         )
         status["birth"] = min(self.model.mixture.weight[-1] / 2, max(1e-5, 0.25 / (observed + 100)))
+        status["birth"] *= math.exp(-DOUBT * schedule.doubt)
         status["tick"] = trial.block.timeline.tick
         self._fold(trial, stays)
         status["due"] = schedule.next_search

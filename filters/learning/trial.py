@@ -1,34 +1,35 @@
 """Running EM from Python: a block of rows, a draft of a structure, and the trial that fits it."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.compiled import kernel
 from sohmm.filters.dynamics.chain import RESTART, Timeline, empty_chain
-from sohmm.filters.emissions.layout import Rows, Space, empty_mixture, empty_scratch
+from sohmm.filters.emissions.layout import Rows, Space, empty_scratch
+from sohmm.filters.learning.census import Census, take_census
 from sohmm.filters.learning.em import FROM_GUESS, Block, Fit, Posterior, improve
-from sohmm.filters.model import Model, copied, discount, select
+from sohmm.filters.learning.knobs import knobs
+from sohmm.filters.model import Model, empty_model
 from sohmm.filters.window import Window, empty_rows, lay_out
 
 # Gaps within this ratio of each other share a transition matrix.
 GAP_RATIO = 1.15
-# EM stops once a pass gains less than this many nats, which no decision turns on.
-TOLERANCE = 0.2
+# A challenger is given up once it cannot come within this many nats, the most a judge forgives.
+SLACK = 30.0
 
 
-def make_block(window: Window, first: int, space: Space, decay: float, temper: float) -> Block:
+def make_block(window: Window, first: int, space: Space, decay: float) -> Block:
     """The window's rows from `first` on."""
     size = int(window.clock["size"][0])
     rows = empty_rows(window, size - first)
     lay_out(window, first, rows)
     timeline = make_timeline(window.marks["gap"][first:size], bool(window.clock["continuous"][0]))
     scratch = empty_scratch(space.family, len(rows.values), size - first)
-    return Block(space, rows, timeline, decay, temper, scratch)
+    return Block(space, rows, timeline, decay, knobs(), scratch)
 
 
 def make_timeline(gaps: Floats, continuous: bool) -> Timeline:
@@ -66,28 +67,25 @@ class Part(NamedTuple):
     """The state that this is, unchanged, in the trial that the draft was made from."""
 
 
-@dataclass
 class Trial:
     """A model being fitted to a block."""
 
-    block: Block
-    model: Model
-    log_likelihood: float = -math.inf
-    cost: float = 0.0
-
-    def __post_init__(self) -> None:
-        model, length = self.model, len(self.block.rows.partial)
-        slots, states = len(model.mixture.weight), model.states
-        chain = empty_chain(states, len(self.block.timeline.gaps))._replace(rates=model.rates)
-        posterior = Posterior(
-            *np.zeros((2, slots, length)), *np.empty((3, states, length)), np.empty((3, length))
-        )
+    def __init__(self, block: Block, model: Model) -> None:
+        self.block, self.model = block, model
+        self.log_likelihood, self.cost = -math.inf, 0.0
+        self.sources = np.arange(model.states)
+        """Each state's index in the trial that this one was drafted from, or -1 if it is new."""
+        slots, states, length = len(model.mixture.weight), model.states, len(block.rows.partial)
+        chain = empty_chain(model.rates, len(block.timeline.gaps))
+        by_slot, by_state = np.zeros((2, slots, length)), np.empty((4, states, length))
+        posterior = Posterior(*by_slot, *by_state, np.empty((3, length)))
         moves = np.zeros((states, states))
         self.fit = Fit(model.mixture, chain, model.past, model.total, moves, posterior)
 
-    def improve(self, start: int, steps: int) -> "Trial":
-        self.log_likelihood, self.cost = improve(self.block, self.fit, start, steps, TOLERANCE)
-        for name in ("parts", "occupancy", "verdict"):
+    def improve(self, start: int, steps: int, target: float = -math.inf) -> "Trial":
+        """Take half steps of EM, giving up if the penalised likelihood cannot reach the target."""
+        self.log_likelihood, self.cost = improve(self.block, self.fit, start, steps, target)
+        for name in ("parts", "census", "entropy", "anchored"):
             self.__dict__.pop(name, None)
         return self
 
@@ -95,10 +93,31 @@ class Trial:
     def smoothed(self) -> Floats:
         return self.fit.posterior.smoothed
 
+    @property
+    def dependence(self) -> float:
+        return float(self.model.mixture.anchor.dependence[0])
+
     @cached_property
+    def census(self) -> Census:
+        fit = self.fit
+        return take_census(fit.posterior, fit.moves, fit.total.moves, self.block.timeline.tick)
+
+    @property
     def occupancy(self) -> Floats:
         """(K,) rows of the block in each state."""
-        return np.asarray(self.smoothed.sum(axis=1))
+        return np.asarray(self.census.states["occupancy"])
+
+    @cached_property
+    def entropy(self) -> float:
+        """Nats that the rows' labels would take to write down one by one."""
+        length = self.smoothed.shape[1]
+        return sum(rows * math.log(length / rows) for rows in self.occupancy.tolist() if rows > 1e-9)
+
+    @cached_property
+    def anchored(self) -> Flags:
+        """States that rest on rows which have left the window. No move touches them."""
+        model = self.model
+        return np.bincount(model.mixture.owner, model.past.level.count, model.states) > 0
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -107,25 +126,51 @@ class Trial:
         shares = share[: len(owner)] + share[len(owner) : -1]
         return [Part(shares[owner == state], state) for state in range(self.model.states)]
 
-    def redraft(self, parts: list[Part], passes: int, block: Block | None = None) -> "Trial":
-        """Fit another structure. Only its unchanged states keep their past."""
-        mixture, block = self.model.mixture, block or self.block
-        sources = np.array([part.source for part in parts])
-        owner = np.repeat(np.arange(len(parts)), [len(part.shares) for part in parts])
-        modes = np.zeros(len(owner), np.int64)
-        modes[sources[owner] >= 0] = [
-            mode for source in sources for mode in np.flatnonzero(mixture.owner == source)
-        ]
-        past = select(self.model.past, modes, sources)
-        discount(past, owner, 1.0 * (sources >= 0))
-        past.moves[:, sources < 0] = 0
-        _, columns, features = mixture.densities.coefficients.shape
-        drafted = empty_mixture(block.space.family, owner, columns, features)
-        drafted.tail[0] = mixture.tail[0]
-        trial = Trial(block, Model(drafted, np.zeros(past.moves.shape), past, copied(past)))
-        np.concatenate([part.shares for part in parts], out=trial.fit.posterior.share[: len(owner)])
-        _complete_guess(block.timeline, owner, trial.fit.posterior, trial.fit.moves)
-        return trial.improve(FROM_GUESS, 2 * passes)
+    def challenger(self, parts: list[Part], passes: int, spare: "Trial | None" = None) -> "Trial":
+        """Fit another structure for as long as it might overtake this one."""
+        trial = self._drafted(parts, self.block, slice(None), spare)
+        return trial.improve(FROM_GUESS, 2 * passes, self.log_likelihood - self.cost - SLACK)
+
+    def redraft(
+        self, parts: list[Part], passes: int, block: Block | None = None, index: Ints | None = None
+    ) -> "Trial":
+        """Fit another structure, perhaps to another block made of the rows at `index`."""
+        rows = slice(None) if index is None else index
+        return self._drafted(parts, block or self.block, rows, None).improve(FROM_GUESS, 2 * passes)
+
+    def _drafted(
+        self, parts: list[Part], block: Block, rows: Ints | slice, spare: "Trial | None"
+    ) -> "Trial":
+        """A trial that starts from these shares. A spare one of the same shape is reused."""
+        mixture, sources = self.model.mixture, np.array([part.source for part in parts])
+        owner = np.array([state for state, part in enumerate(parts) for _ in part.shares])
+        if spare is not None and spare.model.mixture.owner.tolist() == owner.tolist():
+            trial = spare
+        else:
+            _, columns, features = mixture.densities.coefficients.shape
+            trial = Trial(block, empty_model(block.space.family, owner, columns, features))
+        trial.sources, trial.model.mixture.tail[0] = sources, mixture.tail[0]
+        if self.anchored.any():
+            _carry_past(self.model, trial.model, sources)
+        posterior, own, modes = trial.fit.posterior, self.fit.posterior, len(mixture.owner)
+        np.concatenate([part.shares for part in parts], out=posterior.share[: len(owner)])
+        posterior.distance[-1] = 0.0
+        if self.dependence:
+            posterior.distance[-1] = (own.share[modes:-1] * own.distance[modes:-1]).sum(axis=0)[rows]
+        _complete_guess(block.timeline, owner, posterior, trial.fit.moves)
+        return trial
+
+
+def _carry_past(old: Model, new: Model, sources: Ints) -> None:
+    """Only the states that a draft leaves unchanged keep their past."""
+    kept = np.flatnonzero(sources >= 0)
+    modes = [mode for source in sources[kept] for mode in np.flatnonzero(old.mixture.owner == source)]
+    kept_modes = sources[new.mixture.owner] >= 0
+    by_mode = (*old.past.level, *old.past.lagged, old.past.resets)
+    for source, target in zip(by_mode, (*new.past.level, *new.past.lagged, new.past.resets), strict=True):
+        target[kept_modes] = source[modes]
+    new.past.outliers[kept] = old.past.outliers[sources[kept]]
+    new.past.moves[kept[:, None], kept] = old.past.moves[sources[kept, None], sources[kept]]
 
 
 @kernel
@@ -133,8 +178,12 @@ def _complete_guess(timeline: Timeline, owner: Ints, posterior: Posterior, moves
     """From the modes' shares, set the states', the outliers' and the fewest moves that fit them."""
     share, smoothed = posterior.share, posterior.smoothed
     states, length = smoothed.shape
+    for i in range(states * states):
+        moves[i // states, i % states] = 0.0
     for t in range(length):
         total = moved = 0.0
+        for slot in range(len(owner), len(share)):
+            share[slot, t] = 0.0
         for state in range(states):
             smoothed[state, t] = 0.01 * (smoothed[state, t - 1] if t else 1 / states)
         for mode in range(len(owner)):

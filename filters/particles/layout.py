@@ -46,13 +46,15 @@ STATUS = np.dtype(
         ("learning", "i8"),
         ("count", "i8"),
         ("birth", "f8"),  # the chance a step of an unseen state
-        ("temper", "f8"),
         ("tick", "f8"),
         ("support", "i8"),  # values that a candidate needs before it is put to EM
         ("hold", "i8"),  # observations that a change must last to be announced
         ("due", "i8"),  # `observed` at which the next review falls
-        ("calm_until", "i8"),  # `observed` before which nothing else may call one
-        ("unease", "f8"),  # a running sum of surprise
+        ("calm_until", "i8"),  # `observed` before which unease calls none
+        ("excess", "f8"),  # running sums of too much and of too little surprise
+        ("lack", "f8"),
+        ("excess_since", "i8"),  # `observed` when each was last zero
+        ("lack_since", "i8"),
         ("reason", "i8"),  # why the run stopped
         ("announced", "i8"),  # the label of the latest state_changed
         ("leader", "i8"),  # the latest label, with when its run began and its length

@@ -2,6 +2,7 @@
 
 import math
 
+from sohmm.filters import special
 from sohmm.filters.arrays import Floats
 from sohmm.filters.compiled import inlined, kernel
 from sohmm.filters.dynamics.chain import RESTART
@@ -84,12 +85,24 @@ def _take(live: Live, value: Floats, time: float, restart: bool, results: Record
         status["above_1"] += score > 1
         status["above_2"] += score > 2
         status["above_3"] += score > 3
-        status["unease"] = max(status["unease"] + min(score, SHOCK) - ORDINARY, 0.0)
+        _track_unease(live, score)
     _set_probabilities(live)
     if observed:
         status["observed"] += 1
     if live.rules[0]["textbook"] or observed:
         status["reason"] = _reason(live, value)
+
+
+@inlined
+def _track_unease(live: Live, score: float) -> None:
+    status = live.status[0]
+    blandness = -special.log(1 + 1e-9 - special.exp(-score * math.log(10))) / math.log(10)
+    status["excess"] = max(status["excess"] + min(score, SHOCK) - ORDINARY, 0.0)
+    status["lack"] = max(status["lack"] + min(blandness, SHOCK / 2) - ORDINARY, 0.0)
+    if status["excess"] == 0:
+        status["excess_since"] = status["observed"] + 1
+    if status["lack"] == 0:
+        status["lack_since"] = status["observed"] + 1
 
 
 @inlined
@@ -132,15 +145,14 @@ def _reason(live: Live, value: Floats) -> int:
             reason = DUE
     if _is_novel(live, value):
         return NOVELTY
-    if status["observed"] < status["calm_until"]:
-        return reason
     for i in range(status["size"]):
         particle = cloud.particles[status["side"], i]
         if particle["owned"] and cloud.count[status["side"], i, 0] >= status["support"]:
             support += particle["weight"]
     if support > CONFIDENT:
         return CANDIDATE
-    return UNEASE if status["unease"] > UNEASY else reason
+    is_uneasy = max(status["excess"], status["lack"]) > UNEASY and status["observed"] >= status["calm_until"]
+    return UNEASE if is_uneasy else reason
 
 
 @inlined

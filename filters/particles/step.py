@@ -12,7 +12,7 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.compiled import inlined, inner
 from sohmm.filters.dynamics.chain import RESTART, transition_matrix
 from sohmm.filters.dynamics.semi_markov import age_bin
-from sohmm.filters.emissions import family
+from sohmm.filters.emissions import anchor, family
 from sohmm.filters.emissions.layout import Densities, owner_of
 from sohmm.filters.particles.anomaly import anomaly_score
 from sohmm.filters.particles.layout import Live, Records
@@ -23,6 +23,8 @@ from sohmm.filters.particles.resampling import resample
 CANDIDATE_LEAVING = 0.05
 # Children lighter than this are dropped; a shared state is always one jump away again.
 NEGLIGIBLE = 1e-9
+# Candidates are held to that at this chance of birth, and in proportion at others.
+FULL_BIRTH = 1e-6
 
 
 @inner
@@ -41,6 +43,7 @@ def step(live: Live, gap: float, observed: bool, key: int) -> tuple[float, float
     negligible = 0.0 if rules["textbook"] else NEGLIGIBLE
     draw = special.uniform(rules["seed"], key)
     shared = resample(work.shared_children, shared, rules["shared_budget"], negligible, draw)
+    negligible *= live.status[0]["birth"] / FULL_BIRTH
     owners = resample(work.owner_children, owners, rules["owner_budget"], negligible, draw)
     _replace_particles(live, shared, owners, gap, observed)
     return log_predictive, score
@@ -175,11 +178,11 @@ def _weigh(live: Live, shared: int, owners: int) -> tuple[float, int]:
         likelihood[state] = outlier
     for slot in range(background):
         likelihood[owner_of(mixture, slot)] += mixture.weight[slot] * terms[slot]["density"]
-    predictive = total = 0.0
+    predictive = 0.0
     for state in range(states):
         predictive += ahead[state] * likelihood[state]
-        likelihood[state] = _tempered(likelihood[state], status["temper"])
-        total += ahead[state] * likelihood[state]
+    if mixture.anchor.dependence[0] > 0 and states > 1:
+        _reweigh(live, ahead, likelihood, predictive)
     for i in range(owners):
         child = work.owner_children[i]
         own_likelihood = terms[child["term"]]["density"]
@@ -188,19 +191,31 @@ def _weigh(live: Live, shared: int, owners: int) -> tuple[float, int]:
             if own_likelihood < outlier:
                 child["term"] = -1  # An outlier teaches the state nothing.
             own_likelihood += outlier
-        predictive += child["weight"] * own_likelihood
-        child["weight"] *= _tempered(own_likelihood, status["temper"])
-        total += child["weight"]
+        child["weight"] *= own_likelihood
+        predictive += child["weight"]
     for i in range(shared):
-        work.shared_children[i]["weight"] *= likelihood[work.shared_children[i]["state"]] / total
+        child = work.shared_children[i]
+        child["weight"] *= likelihood[child["state"]] / predictive
     for i in range(owners):
-        work.owner_children[i]["weight"] /= total
+        work.owner_children[i]["weight"] /= predictive
     return top + math.log(predictive), size
 
 
 @inlined
-def _tempered(likelihood: float, temper: float) -> float:
-    return likelihood if temper == 1 else special.exp(temper * special.log(likelihood + 1e-300))
+def _reweigh(live: Live, ahead: Floats, likelihood: Floats, predictive: float) -> None:
+    """Divide the shared states' mass among them by the anchor rule. Their total is unchanged."""
+    rule, states, top, total = live.mixture.anchor, len(live.rates), -1e300, 1e-300
+    for state in range(states):
+        likelihood[state] = rule.temper[0] * special.log(likelihood[state] + 1e-150)
+        for j in range(len(rule.weight)):
+            fit = anchor.log_fit(live.work.row.values[j, 0], rule.centre[state, j], rule.spread[state, j])
+            likelihood[state] += rule.weight[j] * fit
+        top = max(top, likelihood[state])
+    for state in range(states):
+        likelihood[state] = special.exp(likelihood[state] - top) + 1e-150
+        total += ahead[state] * likelihood[state]
+    for state in range(states):
+        likelihood[state] *= predictive / total
 
 
 @inlined

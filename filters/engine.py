@@ -70,7 +70,8 @@ class Engine:
         if status["observed"] + values >= status["due"] or live.probabilities[-1] > 0.5:
             return True
         return bool(
-            max(status["excess"], status["lack"]) + run.SHOCK > run.UNEASY or min(live.allowance.tolist()) < values
+            max(status["excess"], status["lack"]) + run.SHOCK > run.UNEASY
+            or min(live.allowance.tolist()) < values
         )
 
     def model(self) -> Model:
@@ -199,7 +200,7 @@ class Engine:
         if not self.pinned:
             kept = self._rotate(trial, time, events)
             restructured, trial = restructured or kept is not trial, kept
-        learner.adopt(trial, reason, restructured, searched)
+        learner.adopt(trial, reason, restructured, searched, len(events) > first_event)
         self.publish_labels()
         for event in events[first_event:]:
             if event.state and event.previous and event.type != "states_merged":

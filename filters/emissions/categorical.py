@@ -11,8 +11,9 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.compiled import inner
 from sohmm.filters.emissions.layout import Densities, Rows
 
-# A state's frequencies lean on the background's with the weight of this many observations.
-PRIOR_WEIGHT = 1.0
+# A state's frequencies lean on the background's with the weight of one observation, or of half or
+# four times as many as there are symbols. Evidence chooses.
+PRIOR_WEIGHTS = (0.0, 0.5, 4.0)
 
 
 @inner
@@ -23,17 +24,34 @@ def log_densities(densities: Densities, slot: int, symbols: int, rows: Rows, out
 
 @inner
 def set_probabilities(
-    densities: Densities, slot: int, count: float, frequencies: Floats, prior: Floats
-) -> float:
-    """Set a slot from observed frequencies and return what its parameters cost."""
-    used = 0.0
+    densities: Densities, slot: int, count: float, frequencies: Floats, prior: Floats, weight: float
+) -> None:
     for code in range(len(frequencies)):
         seen = count * frequencies[code]
-        densities.location[slot, code] = (seen + PRIOR_WEIGHT * prior[code]) / (
-            count + PRIOR_WEIGHT
-        )
-        used += min(seen, 1.0)
-    return 0.5 * max(used - 1, 1.0) * math.log(1 + count)
+        densities.location[slot, code] = (seen + weight * prior[code]) / (count + weight)
+
+
+@inner
+def estimate(
+    densities: Densities, slot: int, count: float, frequencies: Floats, prior: Floats
+) -> float:
+    """Set a slot and return its cost: how far its likelihood exceeds the Dirichlet evidence."""
+    best, most = 1.0, -math.inf
+    for per_symbol in PRIOR_WEIGHTS:
+        weight = max(1.0, per_symbol / prior[0])
+        evidence = math.lgamma(weight) - math.lgamma(weight + count)
+        for code in range(len(frequencies)):
+            if frequencies[code] > 0 and prior[code] > 0:
+                evidence += math.lgamma(weight * prior[code] + count * frequencies[code])
+                evidence -= math.lgamma(weight * prior[code])
+        if evidence > most:
+            best, most = weight, evidence
+    set_probabilities(densities, slot, count, frequencies, prior, best)
+    cost = math.log(len(PRIOR_WEIGHTS)) - most
+    for code in range(len(frequencies)):
+        if frequencies[code] > 0:
+            cost += count * frequencies[code] * math.log(densities.location[slot, code])
+    return cost
 
 
 @inner

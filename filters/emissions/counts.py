@@ -14,7 +14,7 @@ PRIOR_EVENTS = 0.5
 # A mode's dispersion leans on the typical one with the weight of this many observations.
 PRIOR_WEIGHT = 10.0
 # Below this the law is Poisson's for every purpose, and lgamma starts to lose digits.
-LEAST_DISPERSION = 1e-9
+LEAST_DISPERSION = 1e-13
 BACKGROUND_DISPERSION = 5.0
 
 

@@ -75,14 +75,17 @@ def estimate_background(space: Space, mixture: Mixture, level: Moments, scratch:
 
 @inner
 def estimate_level(
-    space: Space, mixture: Mixture, level: Moments, mode: int, scratch: Scratch
+    space: Space, mixture: Mixture, level: Moments, mode: int, largest: int, scratch: Scratch
 ) -> float:
-    """Set a mode's level density and return what its parameters cost, in nats."""
+    """Set a mode's level density and return what its parameters cost, in nats.
+
+    The largest mode comes first, as the others are priced by how they differ from it.
+    """
     densities, background = mixture.densities, 2 * len(mixture.owner)
     count, weight = max(level.count[mode], 1e-3), max(level.weight[mode], 1e-9)
     if space.family == CATEGORICAL:
         prior = densities.location[background]
-        return categorical.set_probabilities(densities, mode, count, level.mean[mode], prior)
+        return categorical.estimate(densities, mode, count, level.mean[mode], prior)
     columns, cost = len(space.floor), 0.0
     if space.family == COUNTS:
         for j in range(columns):
@@ -100,22 +103,26 @@ def estimate_level(
         for j in range(i + 1):
             scratch.squares[2, i, j] = level.scatter[mode, i, j] / weight
     cost = real.set_spread(space, mixture, mode, count, True, scratch)
-    for j in range(columns):
-        # A mean is worth more the more sharply it is pinned within the stream's range.
-        sharpness = 0.5 * densities.scale[background, j] / densities.scale[mode, j]
-        cost += 0.5 + 0.5 * math.log(1 + count * min(sharpness, 1e6) ** 2)
-    return cost
+    return cost + real.level_cost(densities, mode, largest, background, count)
 
 
 @inner
 def estimate_lagged(
-    space: Space, mixture: Mixture, lagged: Moments, mode: int, scratch: Scratch, knobs: Floats
+    space: Space,
+    mixture: Mixture,
+    lagged: Moments,
+    mode: int,
+    largest: int,
+    scratch: Scratch,
+    knobs: Floats,
 ) -> float:
     """Set a mode's lagged density and return what it costs, or 0 if the past does not help."""
     if mixture.densities.coefficients.shape[2] == 0:
         return 0.0
     slot = len(mixture.owner) + mode
-    cost = lags.regress(space, lagged, mode, mixture.densities, slot, scratch, knobs)
+    cost = lags.regress(
+        space, lagged, mode, mixture.densities, slot, len(mixture.owner) + largest, scratch, knobs
+    )
     if cost > 0:
         real.set_spread(space, mixture, slot, lagged.count[mode], False, scratch)
     return cost
@@ -136,12 +143,13 @@ def partial_peak(
     dof, observed = densities.dof[slot], 0
     for j in range(len(space.floor)):
         observed += not row.missing[0, j]
-    return log_density + 0.5 * (dof + observed) * math.log1p(distance / dof), dof
+    base = (dof + distance) * (dof + observed) / (dof + len(space.floor)) / dof
+    return log_density + 0.5 * (dof + observed) * math.log(base), dof
 
 
 @inlined
-def tail_area(family: int, drop: float, dof: float, columns: int) -> float:
+def tail_area(family: int, drop: float, dof: float, columns: int, rank: int) -> float:
     """The chance that a density's own values fall at least `drop` nats below its peak."""
     if family == REAL:
-        return real.tail_area(drop, dof, columns)
+        return real.tail_area(drop, dof, columns, rank)
     return counts.tail_area(drop, dof)

@@ -21,7 +21,14 @@ FEATURE_GAIN = 0.002
 
 @inner
 def regress(
-    space: Space, moments: Moments, mode: int, densities: Densities, slot: int, scratch: Scratch, knobs
+    space: Space,
+    moments: Moments,
+    mode: int,
+    densities: Densities,
+    slot: int,
+    largest: int,
+    scratch: Scratch,
+    knobs,
 ) -> float:
     """Set a slot's coefficients and intercepts, and put its residual covariance in
     `scratch.squares[2]`. Return what the coefficients cost, which is 0 if none pays.
@@ -30,7 +37,10 @@ def regress(
     coefficients, scatter = densities.coefficients[slot], moments.scatter[mode]
     cost = 0.0
     for j in range(columns):
-        cost += _regress_column(space, moments, mode, j, densities, slot, scratch, knobs)
+        is_usual = largest != slot and densities.coefficients[largest, j, 0] != 0
+        cost += _regress_column(
+            space, moments, mode, j, densities, slot, 0.0 if is_usual else knobs[5], scratch, knobs
+        )
         densities.location[slot, j] = moments.mean[mode, j]
         for a in range(features):
             lag_mean = moments.mean[mode, (a + 1) * columns + j]
@@ -55,6 +65,7 @@ def _regress_column(
     column: int,
     densities: Densities,
     slot: int,
+    entry: float,
     scratch: Scratch,
     knobs,
 ) -> float:
@@ -81,9 +92,9 @@ def _regress_column(
         residual = max(residual - factor[features, a] ** 2, max(floor, 1e-12 * variance))
         price = (a + 1) * (0.5 * math.log(count) + 0.5)
         hurdle = count * (knobs[6] + a * FEATURE_GAIN)
-        gain = 0.5 * count * math.log(variance / residual) - price - max(knobs[5], hurdle)
+        gain = 0.5 * count * math.log(variance / residual) - price - max(entry, hurdle)
         if gain > best or space.lags_declared:
-            order, cost, best = a + 1, price + knobs[5], gain
+            order, cost, best = a + 1, price + entry, gain
     total = 0.0
     for a in range(order - 1, -1, -1):
         rest = factor[features, a]

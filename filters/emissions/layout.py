@@ -75,6 +75,7 @@ class Mixture(NamedTuple):
     weight: Floats  # (2M + 1,) a slot's chance given its state; 0 where unused
     typical: Floats  # (d,) a typical mode's variance or dispersion: the prior for a new one
     log_sharpness: Floats  # (1,) what the background's correlations add to a log density
+    idle: Ints  # (1,) columns that are constant or repeat others
     tail: Floats  # (1,) shared tail weight, 1 / dof
     cost: Floats  # (M,) nats that each mode's parameters must earn
     anchor: Anchor
@@ -118,9 +119,12 @@ def empty_mixture(family: int, owner: Ints, columns: int, features: int) -> Mixt
         weight=np.zeros(slots),
         typical=np.ones(columns),
         log_sharpness=np.zeros(1),
+        idle=np.zeros(1, np.int64),
         tail=np.zeros(1),
         cost=np.zeros(len(owner)),
-        anchor=Anchor(np.zeros(1), np.ones(1), np.zeros(columns), np.zeros(levels), np.ones(levels)),
+        anchor=Anchor(
+            np.zeros(1), np.ones(1), np.zeros(columns), np.zeros(levels), np.ones(levels)
+        ),
     )
 
 

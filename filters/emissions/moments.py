@@ -1,5 +1,7 @@
 """Collecting and pooling the sufficient statistics of a mode."""
 
+import math
+
 from sohmm.filters.arrays import Floats
 from sohmm.filters.compiled import inner
 from sohmm.filters.emissions import real
@@ -15,6 +17,8 @@ from sohmm.filters.emissions.layout import (
 
 # Rows that belong to a mode less than this are skipped, which is most of them.
 NEGLIGIBLE_SHARE = 1e-3
+# A column present in less than this share of the rows is estimated from those rows alone.
+PATCHY_SHARE = 0.6
 
 
 @inner
@@ -60,9 +64,11 @@ def collect(
     for i in range(size):
         for n in range(used):
             gathered[i, n] = rows.values[i, index[n]]
-    if space.family == REAL and slot >= 0 and len(space.floor) > 1:
-        for n in range(used):
-            if rows.partial[index[n]]:
+    is_patchy = False
+    for n in range(used if len(space.floor) > 1 else 0):
+        if rows.partial[index[n]]:
+            is_patchy = True
+            if space.family == REAL and slot >= 0:
                 _fill(densities, slot, rows, n, share[index[n]], scatter, scratch)
     for i in range(size):
         origin, total = gathered[i, 0], 0.0
@@ -76,6 +82,33 @@ def collect(
             for n in range(used):
                 total += weights[n] * gathered[i, n] * gathered[j, n]
             scatter[i, j] = scatter[j, i] = scatter[i, j] + total
+    if is_patchy and size == len(space.floor):
+        _heed_observed(rows, used, weight, mean, scatter, scratch)
+
+
+@inner
+def _heed_observed(
+    rows: Rows, used: int, weight: float, mean: Floats, scatter: Floats, scratch: Scratch
+) -> None:
+    """Take a column's mean and variance from the rows that have it, where those are few.
+
+    Filled-in values only repeat the last estimate, which would otherwise hardly ever move.
+    """
+    gathered, weights = scratch.columns, scratch.columns[len(scratch.columns) - 1]
+    for i in range(len(mean)):
+        seen = first = second = 0.0
+        for n in range(used):
+            if not rows.missing[scratch.index[n], i]:
+                seen += weights[n]
+                first += weights[n] * gathered[i, n]
+                second += weights[n] * gathered[i, n] ** 2
+        if 1.5 < seen < PATCHY_SHARE * weight:
+            mean[i] += first / seen
+            variance = max(second - first * first / seen, 0.0) / (seen - 1) * (1 + 4 / seen)
+            shrink = min(1.0, math.sqrt(variance * weight / (scatter[i, i] + 1e-300)))
+            for j in range(len(mean)):
+                scatter[i, j] = scatter[j, i] = scatter[i, j] * shrink
+            scatter[i, i] = variance * weight
 
 
 @inner

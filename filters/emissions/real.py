@@ -14,6 +14,10 @@ PRIOR_WEIGHT = 2.0
 PRIOR_REACH = 10.0
 # A column keeps this share of its variance however well the others explain it.
 COLLINEAR_FLOOR = 1e-3
+# A column that keeps less than this share of its variance adds no direction of its own.
+IDLE_SHARE = 0.02
+# Nats for a mean or a scale that repeats the largest mode's.
+SAME_COST = 0.5
 # Tails heavier than Cauchy's, so that a spike of any size costs about the same.
 BACKGROUND_DOF = 0.5
 
@@ -101,6 +105,8 @@ def _marginalise(
         log_peak = densities.log_peak[slot] - log_constant(dof, columns) - log_volume
         log_kernel = 0.5 * (dof + observed) * math.log1p(distance[t] / dof)
         out[t] = log_peak + log_constant(dof, observed) - log_kernel
+        # What the missing coordinates are expected to add.
+        distance[t] += (columns - observed) * (dof + distance[t]) / (dof + observed)
 
 
 @inner
@@ -183,7 +189,34 @@ def set_spread(
     invert_factored(correlation, columns, densities.precision[slot])
     densities.dof[slot] = 1 / (mixture.tail[0] + 1 / (count + PRIOR_WEIGHT + 1))
     densities.log_peak[slot] = log_constant(densities.dof[slot], columns) - log_volume
-    return cost + 0.5 * columns * math.log(1 + count)
+    return cost
+
+
+@inner
+def level_cost(
+    densities: Densities, slot: int, largest: int, background: int, count: float
+) -> float:
+    """What a mode's means and scales cost. In a vector, most columns of a new regime are as they
+    were, so one that is like the largest mode's costs only what it gained by being fitted apart.
+    """
+    columns, cost = densities.scale.shape[1], 0.0
+    for j in range(columns):
+        scale, usual = densities.scale[slot, j], densities.scale[largest, j]
+        # A mean is worth more the more sharply it is pinned within the stream's range.
+        sharpness = min(0.5 * densities.scale[background, j] / scale, 1e6)
+        of_mean = 0.5 + 0.5 * math.log(1 + count * sharpness**2)
+        of_scale = 0.3 + 0.5 * math.log(1 + count)
+        if slot != largest and columns > 1:
+            shift = (densities.location[slot, j] - densities.location[largest, j]) / min(
+                scale, usual
+            )
+            ratio, choice = min(max(scale / usual, 1e-6), 1e6), 0.5 * math.log(columns)
+            of_mean = min(of_mean + choice, SAME_COST + 0.5 * count * min(shift * shift, 1e6))
+            of_scale = min(
+                of_scale + choice, SAME_COST + count * (0.5 * (ratio**2 - 1) - math.log(ratio))
+            )
+        cost += of_mean + of_scale
+    return cost
 
 
 @inlined
@@ -228,7 +261,9 @@ def set_background(space: Space, mixture: Mixture, level: Moments, scratch: Scra
             pooled[i, j] = correlation[i, j] = 0.0
         for mode in range(modes):
             share, weight = level.count[mode] / total, max(level.weight[mode], 1e-9)
-            log_variance += share * math.log(max(level.scatter[mode, i, i] / weight, space.floor[i]))
+            log_variance += share * math.log(
+                max(level.scatter[mode, i, i] / weight, space.floor[i])
+            )
             for j in range(i):
                 pooled[i, j] += share * _correlation(level.scatter[mode], weight, i, j, space)
         mixture.typical[i], floors[i] = math.exp(log_variance), COLLINEAR_FLOOR
@@ -236,6 +271,10 @@ def set_background(space: Space, mixture: Mixture, level: Moments, scratch: Scra
     cost = _shrink(pooled, correlation, columns, total - modes + 1)
     copy_square(pooled, columns, correlation)
     mixture.log_sharpness[0] = -cholesky(correlation, columns, floors)
+    mixture.idle[0] = 0
+    for i in range(columns):
+        is_constant = mixture.typical[i] < 1.01 * space.floor[i]
+        mixture.idle[0] += is_constant or correlation[i, i] ** 2 < IDLE_SHARE
     invert_factored(correlation, columns, densities.precision[slot])
     densities.dof[slot] = BACKGROUND_DOF
     log_peak = log_constant(BACKGROUND_DOF, columns) + mixture.log_sharpness[0]
@@ -244,11 +283,11 @@ def set_background(space: Space, mixture: Mixture, level: Moments, scratch: Scra
 
 
 @inlined
-def tail_area(drop: float, dof: float, columns: int) -> float:
-    """The chance of a log density at least `drop` below the peak."""
+def tail_area(drop: float, dof: float, columns: int, rank: int) -> float:
+    """The chance of a log density at least `drop` below the peak, if `rank` directions vary."""
     log_base = 2 * drop / (dof + columns)
-    if columns == 1 and dof > 2:
+    if rank == 1 and dof > 4:
         # Wallace's normalising transform: within a few per cent, at a tenth of the cost.
         return 2 * special.normal_tail(math.sqrt((dof - 0.5) * log_base))
     inside = math.exp(-log_base)
-    return special.incomplete_beta(dof / 2, columns / 2, inside, 1 - inside)
+    return special.incomplete_beta(dof / 2, rank / 2, inside, 1 - inside)

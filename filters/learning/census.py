@@ -10,6 +10,9 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.compiled import inner, kernel
 from sohmm.filters.learning.em import Posterior
 
+# Nats of memory that two states show by chance.
+CHANCE_MEMORY = 1.5
+
 STAYS = np.dtype(
     [
         ("occupancy", "f8"),  # expected rows
@@ -17,7 +20,7 @@ STAYS = np.dtype(
         ("longest", "f8"),  # run of those
         ("typical", "f8"),  # the length of the run that its average row lies in
         ("visibility", "f8"),  # nats by which a visit stands out from the nearest other state
-        ("memory", "f8"),  # nats by which its sequel differs from that of any larger state
+        ("memory", "f8"),  # from 0 to 1, how its sequel differs from that of any larger state
     ]
 )
 
@@ -31,7 +34,9 @@ class Census(NamedTuple):
 def take_census(posterior: Posterior, moves: Floats, all_moves: Floats, tick: float) -> Census:
     states, length = posterior.smoothed.shape
     census = Census(np.zeros(length, np.int64), np.zeros(states, STAYS), np.zeros((states, states)))
-    _count(posterior.smoothed, posterior.weighed, posterior.lines[0], moves, all_moves, tick, census)
+    _count(
+        posterior.smoothed, posterior.weighed, posterior.lines[0], moves, all_moves, tick, census
+    )
     return census
 
 
@@ -87,15 +92,17 @@ def _count(
 
 @inner
 def _memory(moves: Floats, tick: float, first: int, second: int) -> float:
-    """The log likelihood ratio for two states having different next states."""
-    total = 0.0
+    """The share of the doubt about which of two states came before that the next state settles."""
+    total = -CHANCE_MEMORY
     sizes = moves[first, first] / tick + 1e-9, moves[second, second] / tick + 1e-9
     for to in range(len(moves)):
         counts = _onward(moves, tick, first, to), _onward(moves, tick, second, to)
         for side in range(2):
             pooled = (counts[0] + counts[1]) / (sizes[0] + sizes[1])
             total += counts[side] * math.log(counts[side] / sizes[side] / pooled)
-    return total
+    return total / (
+        sizes[0] * math.log1p(sizes[1] / sizes[0]) + sizes[1] * math.log1p(sizes[0] / sizes[1])
+    )
 
 
 @inner

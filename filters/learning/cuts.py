@@ -18,6 +18,10 @@ CLIP = 3.5
 ALIKE = 0.2
 # Clusters are preferred while they narrow the spread by this multiple of their entropy.
 MOST_CLUSTERS, GAP_RATIO = 8, 1.2
+# Clusters whose clarity falls short by more than this many nats a row are not tried.
+VAGUEST = 0.2
+# Columns are compared on about this many rows.
+CLUSTER_ROWS = 256
 # Categories are cut by this many of their commonest symbols.
 CUT_SYMBOLS = 16
 
@@ -71,9 +75,16 @@ def level_clusters(rows: Features) -> Iterator[Ints]:
     """Three or more levels at once, where no single cut would beat autoregression."""
     for line in rows.level, rows.smooth_level:
         ordered = np.sort(line)
-        edges = _cluster_edges(ordered)
-        if len(edges) > 1 and len(line) > 3 * len(edges):
+        clarity, edges = _cluster_edges(ordered)
+        if 1 < len(edges) < len(line) / 3 and clarity > -VAGUEST * len(line) - 2 * len(edges):
             yield np.searchsorted(ordered[edges], line, "right")
+    if len(rows.values) > 1:  # One column may show levels that the main direction hides.
+        lines = _smooth(rows.values, SMOOTHING // 2)
+        samples = np.sort(lines[:, :: 1 + lines.shape[1] // CLUSTER_ROWS], axis=1)
+        found = [_cluster_edges(sample) for sample in samples]
+        column = max(range(len(found)), key=lambda column: found[column][0])
+        if len(edges := found[column][1]):
+            yield np.searchsorted(samples[column, edges], lines[column], "right")
 
 
 def mode_cuts(rows: Features, raw: Floats) -> Iterator[Flags]:
@@ -86,7 +97,7 @@ def mode_cuts(rows: Features, raw: Floats) -> Iterator[Flags]:
 
 
 @kernel
-def _cluster_edges(ordered: Floats) -> Ints:
+def _cluster_edges(ordered: Floats) -> tuple[float, Ints]:
     """Cluster sorted values by k-means for each k, and keep the k with the clearest gaps."""
     length = len(ordered)
     sums, squares = np.zeros(length + 1), 0.0
@@ -94,6 +105,7 @@ def _cluster_edges(ordered: Floats) -> Ints:
         sums[t + 1] = sums[t] + ordered[t]
         squares += ordered[t] * ordered[t]
     edges, best = np.zeros(MOST_CLUSTERS + 1, np.int64), np.zeros(MOST_CLUSTERS + 1, np.int64)
+    spread = squares - sums[length] ** 2 / length
     edges[1], chosen, clearest = length, 1, -np.inf
     for clusters in range(2, MOST_CLUSTERS + 1):
         most, place, edge = 0.0, 0, 0
@@ -101,7 +113,7 @@ def _cluster_edges(ordered: Floats) -> Ints:
             gain, split = _best_edge(sums, edges[k], edges[k + 1])
             if gain > most:
                 most, place, edge = gain, k + 1, split
-        if not place:
+        if not place or not spread > 1e-9:
             break
         for k in range(clusters, place, -1):
             edges[k] = edges[k - 1]
@@ -114,12 +126,14 @@ def _cluster_edges(ordered: Floats) -> Ints:
             size = edges[k + 1] - edges[k]
             within -= (sums[edges[k + 1]] - sums[edges[k]]) ** 2 / size
             entropy += size * np.log(length / size)
-        clarity = -0.5 * length * np.log(max(within, 1e-9)) - GAP_RATIO * entropy - 2 * clusters
+        clarity = (
+            -0.5 * length * np.log(max(within / spread, 1e-6)) - GAP_RATIO * entropy - 2 * clusters
+        )
         if clarity > clearest:
             chosen, clearest = clusters, clarity
             for k in range(clusters):
                 best[k] = edges[k]
-    return best[1:chosen]
+    return clearest, best[1:chosen]
 
 
 @inner

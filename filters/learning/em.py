@@ -121,7 +121,13 @@ def _expect(block: Block, fit: Fit) -> float:
     weighed = posterior.weighed
     _weigh(block.rows, mixture, posterior)
     log_likelihood = forward_backward(
-        weighed, timeline.kind, chain.matrices, posterior.filtered, smoothed, chain.pairs, chain.blocks[0]
+        weighed,
+        timeline.kind,
+        chain.matrices,
+        posterior.filtered,
+        smoothed,
+        chain.pairs,
+        chain.blocks[0],
     )
     if mixture.anchor.dependence[0] > 0:
         log_likelihood = _predictive(posterior)
@@ -303,14 +309,15 @@ def _set_trust(block: Block, fit: Fit, slot: int, trust: Floats) -> None:
 @inner
 def _estimate_tail(block: Block, mixture: Mixture, posterior: Posterior) -> None:
     """Move the tail weight until q / (dof + q) varies as much as its Beta law says it should."""
-    columns, dof = len(block.space.floor), 1 / mixture.tail[0]
+    columns, dof = max(len(block.space.floor) - mixture.idle[0], 1), 1 / mixture.tail[0]
     count = ratio = 0.0
     for slot in range(len(mixture.weight) - 1):
         if mixture.weight[slot] == 0:
             continue
         size = first = second = 0.0
         for t in range(posterior.share.shape[1]):
-            share, distance = posterior.share[slot, t], posterior.distance[slot, t]
+            share = 0.0 if block.rows.partial[t] else posterior.share[slot, t]
+            distance = posterior.distance[slot, t]
             part = distance / (dof + distance)
             size += share
             first += share * part
@@ -334,20 +341,24 @@ def _maximise(block: Block, fit: Fit) -> float:
     outliers, values = PRIOR_OUTLIERS, PRIOR_VALUES
     for state in range(len(total.outliers)):
         outliers += total.outliers[state]
+    largest = 0
     for mode in range(modes):
         values += counts[mode]
+        largest = mode if counts[mode] > counts[largest] else largest
     outlier_rate = min(max(outliers / (values + outliers), FEWEST_OUTLIERS), MOST_OUTLIERS)
     mixture.weight[2 * modes] = outlier_rate
 
     cost = family.estimate_background(space, mixture, total.level, scratch)
     cost += estimate_rates(total.moves, block.timeline.tick, fit.chain.rates)
-    for mode in range(modes):
-        siblings = 0.0
+    for turn in range(modes):
+        mode, siblings = (largest + turn) % modes, 0.0
         for other in range(modes):
             siblings += counts[other] + 0.5 if mixture.owner[other] == mixture.owner[mode] else 0.0
         weight = (1 - outlier_rate) * (counts[mode] + 0.5) / siblings
-        level_cost = family.estimate_level(space, mixture, total.level, mode, scratch)
-        lagged_cost = family.estimate_lagged(space, mixture, total.lagged, mode, scratch, block.knobs)
+        level_cost = family.estimate_level(space, mixture, total.level, mode, largest, scratch)
+        lagged_cost = family.estimate_lagged(
+            space, mixture, total.lagged, mode, largest, scratch, block.knobs
+        )
         reset = min(max((total.resets[mode] + 0.1) / (counts[mode] + 1), LEAST_RESET), 0.9)
         mixture.weight[mode] = weight * reset if lagged_cost else weight
         mixture.weight[modes + mode] = weight - mixture.weight[mode]
@@ -355,7 +366,4 @@ def _maximise(block: Block, fit: Fit) -> float:
         cost += mixture.cost[mode]
     if space.family == REAL:
         anchor.estimate(space, mixture, counts, block.knobs)
-        for k in range(len(total.moves)):
-            for to in range(len(total.moves)):
-                fit.chain.rates[k, to] *= math.exp(-block.knobs[4] * mixture.anchor.dependence[0])
     return cost

@@ -12,7 +12,13 @@ from sohmm.filters.window import LARGEST, Window
 
 # The variance of a column that has never varied, in units of its own size.
 LEAST_VARIANCE = 1e-28
-# The smallest change so far is believed to be the resolution once there are many more than this.
+# The resolution is the change that only this share of changes fall below. For rounded values that
+# is their step; for others it is a small part of their noise, below which no detail matters.
+FINE_SHARE = 0.05
+TIES, COARSE_SHARE, JITTER_RATIO = 0.15, 0.2, 5.0
+# After this many changes it may only fall, so that a loud spell does not blur a quiet state.
+SETTLED_CHANGES = 200
+# It is believed once there have been many more changes than this.
 FEW_CHANGES = 10.0
 # An extreme that this many values have equalled, such as 0 or 100 per cent, is taken as a bound.
 BOUND_TIES = 10
@@ -21,7 +27,7 @@ BOUND_TIES = 10
 class Gauge(NamedTuple):
     """A figure a column."""
 
-    smallest_change: Floats
+    fine_change: Floats
     changes: Floats
     low: Floats
     high: Floats
@@ -31,7 +37,7 @@ class Gauge(NamedTuple):
     def floor(self) -> Floats:
         """The least variance: that at which a density matches certainty of one rounded value."""
         belief = (self.changes / (self.changes + FEW_CHANGES)) ** 2
-        resolution = np.where(self.changes > 0, self.smallest_change, 0.0) * belief
+        resolution = np.where(self.changes > 0, self.fine_change, 0.0) * belief
         return np.maximum(resolution**2 / (2 * math.pi), LEAST_VARIANCE)
 
     def bounds(self) -> tuple[Floats, Floats]:
@@ -43,7 +49,7 @@ class Gauge(NamedTuple):
 
 def empty_gauge(columns: int) -> Gauge:
     gauge = Gauge(*np.zeros((6, columns)))
-    gauge.smallest_change[:], gauge.low[:], gauge.high[:] = (
+    gauge.fine_change[:], gauge.low[:], gauge.high[:] = (
         LARGEST,
         sys.float_info.max,
         -sys.float_info.max,
@@ -51,9 +57,34 @@ def empty_gauge(columns: int) -> Gauge:
     return gauge
 
 
-@kernel
 def measure(gauge: Gauge, window: Window, after: int) -> None:
     """Take in the rows whose index is above `after`."""
+    changes = np.full((len(window.unit), window.clock["size"][0]), math.inf)
+    _scan(gauge, window, after, changes)
+    changes.sort(axis=1)
+    now = np.array([_resolution(line) for line in changes])
+    is_settled = (gauge.changes > SETTLED_CHANGES) | (now == LARGEST)
+    gauge.fine_change[:] = np.where(is_settled, np.minimum(gauge.fine_change, now), now)
+
+
+def _resolution(changes: Floats) -> float:
+    """From sorted changes, which are infinite where the value repeated.
+
+    A coarse step often comes with a fine jitter of its own, from averaging or from a second
+    rounding. Then most values repeat exactly, and the changes fall into two distant groups.
+    """
+    size = int(changes.searchsorted(math.inf))
+    if not size:
+        return LARGEST
+    fine, common = int(FINE_SHARE * size), int((1 - COARSE_SHARE) * size)
+    if FEW_CHANGES < size < (1 - TIES) * len(changes):
+        gaps = np.flatnonzero(changes[fine + 1 : common + 1] > JITTER_RATIO * changes[fine:common])
+        fine += int(gaps[0]) + 1 if len(gaps) else 0
+    return min(float(changes[fine]), LARGEST)
+
+
+@kernel
+def _scan(gauge: Gauge, window: Window, after: int, changes: Floats) -> None:
     for j in range(len(window.unit)):
         previous = math.nan
         for row in range(window.clock[0]["size"]):
@@ -61,11 +92,12 @@ def measure(gauge: Gauge, window: Window, after: int) -> None:
             if math.isnan(value):
                 continue
             change, previous = abs(value - previous), value
-            if window.marks[row]["t"] <= after:
-                continue
+            is_new = window.marks[row]["t"] > after
             if change > 1e-13 * abs(value):  # Anything less is the rounding of floats.
-                gauge.changes[j] += 1
-                gauge.smallest_change[j] = min(gauge.smallest_change[j], change / window.unit[j])
+                gauge.changes[j] += is_new
+                changes[j, row] = change / window.unit[j]
+            if not is_new:
+                continue
             if value < gauge.low[j]:
                 gauge.low[j], gauge.at_low[j] = value, 0
             if value > gauge.high[j]:

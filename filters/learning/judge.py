@@ -20,15 +20,17 @@ STATE_COST = 0.5
 MODE_COST, MODE_GAIN = 4.0, 0.01
 # Nats that states must earn for each nat that their labels take to write down: always, and in
 # addition as far as values depend on each other, since misfit is then the rule.
-LABEL_GAIN, DEPENDENT_LABEL_GAIN = 0.02, 0.1
+LABEL_GAIN, DEPENDENT_LABEL_GAIN = 0.025, 0.3
 # Cutting a ramp in two narrows its spread by exactly the labels' entropy. Levels count as clearly
 # apart once they narrow it by this multiple of that, which takes 4.5 standard deviations.
-CLEAR_RATIO = 1.3
+CLEAR_RATIO = 1.4
 # Autoregression can mimic clear levels. They get this share of their clarity back, up to a cap.
 CLEAR_SHARE, CLEAR_CAP = 0.5, 15.0
-BONUS = 1.0
+BONUS = 4.0
+BASE = 0.0
+SLIGHT = 0.1
 # Nats by which a visit must stand out, and by which a state's sequel must differ from others'.
-VISIBILITY, MEMORY, MEMORY_GAIN = 5.0, 3.0, 0.02
+VISIBILITY, MEMORY = 3.0, 0.22
 # A state that never lasts LEAST_SUPPORT rows must hold this many, and this share of all.
 FREQUENT_ROWS, FREQUENT_SHARE = 10, 0.05
 # The shortest stay when the past explains everything; in proportion when it explains less.
@@ -44,7 +46,7 @@ class Judge:
     min_duration: int | None
 
     def least_stay(self, dependence: float) -> float:
-        return self.min_duration or DEPENDENT_STAY * dependence
+        return self.min_duration or DEPENDENT_STAY * max(dependence - SLIGHT, 0)
 
     def gain(self, current: Trial, proposal: Trial) -> float:
         """Nats in favour of the proposal. Both are fitted to the same rows."""
@@ -69,19 +71,19 @@ class Judge:
         frequent = max(FREQUENT_ROWS, FREQUENT_SHARE * len(census.path))
         faults = []
         for state, figures in enumerate(census.states.tolist()):
-            occupancy, rows, longest, typical, visibility, memory = figures
+            _, rows, longest, typical, visibility, memory = figures
             may_last = state == census.path[-1] and rows == longest and not self.min_duration
             faults.append(
                 (longest < LEAST_SUPPORT and rows < frequent)
                 or (typical < least and not may_last)
                 or visibility < rigour * VISIBILITY
-                or memory < rigour * (MEMORY + MEMORY_GAIN * occupancy)
+                or memory < rigour * MEMORY
             )
         return np.asarray(faults & ~trial.anchored)
 
     def _score(self, trial: Trial) -> float:
         owner, states = trial.model.mixture.owner, trial.model.states
-        price = states * STATE_COST * math.log(self.observed) + LABEL_GAIN * trial.entropy
+        price = states * (BASE + STATE_COST * math.log(self.observed)) + LABEL_GAIN * trial.entropy
         if len(owner) > states:
             extra_rows = trial.occupancy[owner].sum() - len(trial.census.path)
             price += (len(owner) - states) * MODE_COST + MODE_GAIN * extra_rows

@@ -31,6 +31,7 @@ LONGEST_SEARCH_GAP = 32768
 SEASON_GAIN = 5.0
 SUSPECT = 0.06
 DOUBT = 3.0
+SEASON_ROW = 0.02
 CALM = 512
 UNEASE_SPLIT = 0
 
@@ -179,7 +180,7 @@ class Learner:
         ):
             return trial
         slots, columns = self.marks["slot"], len(window.unit)
-        if len(slots) < 16:
+        if len(slots) < (2 * declared if declared else 64):
             return trial
         current = len(window.season)
         values = trial.block.rows.values[:columns] + window.season[slots % current].T
@@ -217,8 +218,9 @@ class Learner:
                     np.abs(np.fft.rfft(shape, axis=0))
                     > 1e-9 * np.abs(shape).max(initial=0) + 1e-300
                 ).sum()
-                * 4
-                + 3
+                * (math.log(len(slots)) + 1)
+                + math.log(len(slots))
+                + SEASON_ROW * len(slots)
             )
 
         best, best_shape, most = trial, old, -price(old)
@@ -235,10 +237,12 @@ class Learner:
         self.live = self.live._replace(window=self.live.window._replace(season=shape))
         readjust(self.live.window)
 
-    def adopt(self, trial: Trial, reason: int, restructured: bool, searched: bool) -> None:
+    def adopt(
+        self, trial: Trial, reason: int, restructured: bool, searched: bool, changed: bool
+    ) -> None:
         """Put the trial's model in the filter and plan the next review."""
         schedule, status = self.schedule, self.live.status[0]
-        observed, changed = int(status["observed"]), trial.model.states != self.model.states
+        observed = int(status["observed"])
         self.model = trial.model
         self.live = live = stream.with_model(self.live, trial.model)
         stays = None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Floats
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.learning import cuts
 from sohmm.filters.learning.judge import Judge
@@ -57,19 +57,23 @@ class Search:
 
     def _simplifications(self, trial: Trial, suspects: Flags) -> Iterator[Trial]:
         """Merge the states, and the modes, that are hardest to tell apart."""
-        parts, faults = trial.parts, self.judge.faults(trial)
+        parts, faults, owner = trial.parts, self.judge.faults(trial), trial.model.mixture.owner
         for pair in _confusable(trial, suspects, faults):
             others = [part for part in parts if part.source not in pair]
             shares = np.concatenate([parts[state].shares for state in pair])
-            yield trial.challenger([*others, Part(shares.sum(axis=0)[None])], PASSES)
+            modes = np.concatenate([np.flatnonzero(owner == state) for state in pair])
+            sizes = {max(len(parts[state].shares) for state in pair)}
             if trial.block.space.family != CATEGORICAL:
-                while len(shares) > MOST_MODES:
-                    shares = _without_a_mode(trial, shares)
-                yield trial.challenger([*others, Part(shares)], PASSES)
+                sizes.add(min(len(modes), MOST_MODES))
+            for size in sorted(sizes):
+                yield trial.challenger(
+                    [*others, Part(_fewer_modes(trial, shares, modes, size))], PASSES
+                )
         for state in np.flatnonzero(suspects):
             others, shares = [part for part in parts if part.source != state], parts[state].shares
             if len(shares) > 1:
-                yield trial.challenger([*others, Part(_without_a_mode(trial, shares))], PASSES)
+                fewer = _fewer_modes(trial, shares, np.flatnonzero(owner == state), len(shares) - 1)
+                yield trial.challenger([*others, Part(fewer)], PASSES)
             if faults[state] and trial.anchored.sum() == len(others):
                 yield trial.challenger(others, PASSES)
 
@@ -132,27 +136,51 @@ def _confusable(trial: Trial, suspects: Flags, faults: Flags) -> list[tuple[int,
     return [(int(first[pair]), int(second[pair])) for pair in order]
 
 
-def _without_a_mode(trial: Trial, shares: Floats) -> Floats:
-    """Give the smallest mode's rows to the nearest other."""
-    sizes = shares.sum(axis=1) + 1e-9
-    means = shares @ trial.block.rows.values[0] / sizes
-    smallest = int(sizes.argmin())
-    others = np.arange(len(shares)) != smallest
-    rest = shares[others]
-    rest[np.abs(means[others] - means[smallest]).argmin()] += shares[smallest]
-    return rest
+def _fewer_modes(trial: Trial, shares: Floats, modes: Ints, size: int) -> Floats:
+    """Pool the modes that lose least by it, as normal laws, until `size` are left."""
+    densities, shares = trial.model.mixture.densities, shares.copy()
+    while len(shares) > size:
+        first, second = 0, 1
+        if len(shares) > 2:
+            rows = shares.sum(axis=1)[:, None, None] + 1e-9
+            mean, variance = (
+                densities.location[modes][:, None],
+                densities.scale[modes][:, None] ** 2,
+            )
+            part = rows / (rows + rows.swapaxes(0, 1))
+            pooled = part * variance + part * (1 - part) * (mean - mean.swapaxes(0, 1)) ** 2 / 2
+            loss = (rows * np.log((pooled + pooled.swapaxes(0, 1)) / variance)).sum(axis=2)
+            loss = loss + loss.T + np.diag(np.full(len(shares), math.inf))
+            first, second = divmod(int(loss.argmin()), len(shares))
+        if shares[first].sum() < shares[second].sum():
+            first, second = second, first
+        shares[first] += shares[second]
+        kept = np.arange(len(shares)) != second
+        shares, modes = shares[kept], modes[kept]
+    return shares
+
+
+def _restricted(shares: Floats, rows: Flags) -> Part:
+    """A state's modes on some of its rows. A mode left with few joins the largest."""
+    shares = shares * rows
+    if len(shares) == 1:
+        return Part(shares)
+    sizes = shares.sum(axis=1)
+    kept = sizes >= min(max(2 * MODE_ROWS, MODE_SHARE * sizes.sum()), sizes.max())
+    shares[sizes.argmax()] += shares[~kept].sum(axis=0)
+    return Part(shares[kept])
 
 
 def _drafts(alone: Trial) -> Iterator[list[Part]]:
     """Ways to make several states, or one more mode, of a single state."""
     shares, features = alone.parts[0].shares, cuts.features(alone)
-    whole, strays = shares.sum(axis=0)[None], alone.fit.posterior.share[-1] > 0.5
+    strays = alone.fit.posterior.share[-1] > 0.5
     for cut in cuts.state_cuts(features):
-        yield [Part(whole * ~cut), Part(whole * cut)]
+        yield [_restricted(shares, ~cut), _restricted(shares, cut)]
     if strays.sum() >= LEAST_SUPPORT:
         yield [Part(shares * ~strays), Part(1.0 * strays[None])]
     for clusters in cuts.level_clusters(features):
-        yield [Part(whole * (clusters == cluster)) for cluster in np.unique(clusters)]
+        yield [_restricted(shares, clusters == cluster) for cluster in np.unique(clusters)]
     if len(shares) > 1:
         yield [Part(share[None]) for share in shares]
     for mode in range(len(shares) if len(shares) > 2 else 0):

@@ -7,7 +7,7 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints
 
 # A period is believed after this many cycles.
-LEAST_CYCLES = 2.5
+LEAST_CYCLES = 3
 # The least autocorrelation at the period, above that at the troughs on the way to it.
 LEAST_ECHO = 0.15
 # A harmonic is kept if its power is this many times that of its neighbours in the spectrum.

@@ -29,7 +29,7 @@ def make_block(window: Window, first: int, space: Space, decay: float) -> Block:
     lay_out(window, first, rows)
     timeline = make_timeline(window.marks["gap"][first:size], bool(window.clock["continuous"][0]))
     scratch = empty_scratch(space.family, len(rows.values), size - first)
-    return Block(space, rows, timeline, decay, knobs(), scratch)
+    return Block(space, rows, timeline, decay, knobs(len(space.floor)), scratch)
 
 
 def make_timeline(gaps: Floats, continuous: bool) -> Timeline:
@@ -111,7 +111,9 @@ class Trial:
     def entropy(self) -> float:
         """Nats that the rows' labels would take to write down one by one."""
         length = self.smoothed.shape[1]
-        return sum(rows * math.log(length / rows) for rows in self.occupancy.tolist() if rows > 1e-9)
+        return sum(
+            rows * math.log(length / rows) for rows in self.occupancy.tolist() if rows > 1e-9
+        )
 
     @cached_property
     def anchored(self) -> Flags:
@@ -156,7 +158,9 @@ class Trial:
         np.concatenate([part.shares for part in parts], out=posterior.share[: len(owner)])
         posterior.distance[-1] = 0.0
         if self.dependence:
-            posterior.distance[-1] = (own.share[modes:-1] * own.distance[modes:-1]).sum(axis=0)[rows]
+            posterior.distance[-1] = (own.share[modes:-1] * own.distance[modes:-1]).sum(axis=0)[
+                rows
+            ]
         _complete_guess(block.timeline, owner, posterior, trial.fit.moves)
         return trial
 
@@ -164,10 +168,14 @@ class Trial:
 def _carry_past(old: Model, new: Model, sources: Ints) -> None:
     """Only the states that a draft leaves unchanged keep their past."""
     kept = np.flatnonzero(sources >= 0)
-    modes = [mode for source in sources[kept] for mode in np.flatnonzero(old.mixture.owner == source)]
+    modes = [
+        mode for source in sources[kept] for mode in np.flatnonzero(old.mixture.owner == source)
+    ]
     kept_modes = sources[new.mixture.owner] >= 0
     by_mode = (*old.past.level, *old.past.lagged, old.past.resets)
-    for source, target in zip(by_mode, (*new.past.level, *new.past.lagged, new.past.resets), strict=True):
+    for source, target in zip(
+        by_mode, (*new.past.level, *new.past.lagged, new.past.resets), strict=True
+    ):
         target[kept_modes] = source[modes]
     new.past.outliers[kept] = old.past.outliers[sources[kept]]
     new.past.moves[kept[:, None], kept] = old.past.moves[sources[kept, None], sources[kept]]

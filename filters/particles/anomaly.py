@@ -16,6 +16,9 @@ from sohmm.filters.particles.layout import Live
 HIGHEST_SCORE = 100.0
 # Terms lighter than this are hunches, such as a candidate one value old, and excuse nothing.
 LIGHTEST_TERM = 1e-3
+# A term whose density here is within this many nats of the leader's is taken as the same law, and
+# one that is this many scales clear of the value as wholly apart.
+OVERLAP, FAR = 1.0, 3.0
 
 
 @inlined
@@ -24,25 +27,38 @@ def anomaly_score(live: Live, size: int) -> float:
         return _categorical_score(live)
     terms, slots, columns = live.work.terms, len(live.mixture.weight), len(live.space.floor)
     lightest = 0.0 if live.rules[0]["textbook"] else LIGHTEST_TERM
-    plausibility = -math.inf
+    best, most = 0, -1.0
     for index in range(size):
         term = terms[index]
-        if term["weight"] > (lightest if index >= slots else 0.0):
-            term["density"] = special.log(term["weight"])  # No longer needed as a density.
-            plausibility = max(plausibility, term["density"] + term["log_density"])
-        else:
+        if term["weight"] <= (lightest if index >= slots else 0.0):
             term["weight"] = 0.0
+        elif term["weight"] * term["density"] > most:
+            best, most = index, term["weight"] * term["density"]
     for j in range(columns if live.work.row.partial[0] else 0):
         columns -= live.work.row.missing[0, j]
-    chance = total = 0.0
+    leader, rank = terms[best], max(columns - live.mixture.idle[0], 1)
+    plausibility = special.log(leader["weight"] + 1e-300) + leader["log_density"]
+    chance = total = 1e-300
     for index in range(size):
         term = terms[index]
-        if term["weight"] > 0:
-            drop, area = term["density"] + term["log_peak"] - plausibility, 1.0
-            if drop > 0:
-                area = family.tail_area(live.space.family, drop, term["dof"], columns)
-            chance += term["weight"] * area
-            total += term["weight"]
+        if term["weight"] == 0:
+            continue
+        drop, overlaps = term["log_peak"] - term["log_density"], True
+        if abs(term["log_density"] - leader["log_density"]) > OVERLAP:
+            drop, overlaps = special.log(term["weight"]) + term["log_peak"] - plausibility, False
+        area = 1.0
+        if drop > 0:
+            area = family.tail_area(live.space.family, drop, term["dof"], columns, rank)
+        if not overlaps and len(live.space.floor) == 1:
+            # What falls nearer the leader's centre than this value is not more surprising.
+            reach = abs(leader["residual"]) * leader["scale"] / term["scale"]
+            apart = abs(leader["residual"] * leader["scale"] / term["scale"] - term["residual"])
+            if apart - reach < FAR and area > 1e-3:
+                area = min(
+                    area, special.normal_tail(reach - apart) + special.normal_tail(reach + apart)
+                )
+        chance += term["weight"] * area
+        total += term["weight"]
     return _score(chance / total)
 
 
@@ -64,4 +80,6 @@ def _categorical_score(live: Live) -> float:
 
 @inlined
 def _score(chance: float) -> float:
-    return min(max(-special.log(chance + 1e-300) / math.log(10), 0.0), HIGHEST_SCORE)
+    return min(max(-special.log(chance + 1e-300) / math.log(10), 1e-300), HIGHEST_SCORE) * (
+        chance < 1
+    )

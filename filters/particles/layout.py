@@ -21,7 +21,12 @@ Records = NDArray[np.void]
 PARTICLE = np.dtype([("weight", "f8"), ("state", "i8"), ("owned", "i8"), ("age", "i8")])
 CHILD = np.dtype([("weight", "f8"), ("parent", "i8"), ("state", "i8"), ("term", "i8")])
 # One density in the predictive mixture.
-TERM = np.dtype([(name, "f8") for name in ("weight", "log_density", "log_peak", "dof", "density")])
+TERM = np.dtype(
+    [
+        (name, "f8")
+        for name in ("weight", "log_density", "log_peak", "dof", "density", "residual", "scale")
+    ]
+)
 RULES = np.dtype(
     [
         ("textbook", "i8"),

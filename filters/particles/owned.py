@@ -21,7 +21,7 @@ def set_density(
     rules, space, mixture = live.rules[0], live.space, live.mixture
     shared, background, columns = mixture.densities, len(mixture.weight) - 1, len(space.floor)
     if space.family == CATEGORICAL:
-        categorical.set_probabilities(out, slot, count, mean, shared.location[background])
+        categorical.set_probabilities(out, slot, count, mean, shared.location[background], 1.0)
     elif space.family == COUNTS:
         for j in range(columns):
             events, exposure = rules["prior_shape"] + count * mean[j], rules["prior_rate"] + count

@@ -151,7 +151,10 @@ def _reason(live: Live, value: Floats) -> int:
             support += particle["weight"]
     if support > CONFIDENT:
         return CANDIDATE
-    is_uneasy = max(status["excess"], status["lack"]) > UNEASY and status["observed"] >= status["calm_until"]
+    is_uneasy = (
+        max(status["excess"], status["lack"]) > UNEASY
+        and status["observed"] >= status["calm_until"]
+    )
     return UNEASE if is_uneasy else reason
 
 

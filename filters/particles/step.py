@@ -9,11 +9,11 @@ import math
 
 from sohmm.filters import special
 from sohmm.filters.arrays import Floats
-from sohmm.filters.compiled import inlined, inner
+from sohmm.filters.compiled import inlined
 from sohmm.filters.dynamics.chain import RESTART, transition_matrix
 from sohmm.filters.dynamics.semi_markov import age_bin
 from sohmm.filters.emissions import anchor, family
-from sohmm.filters.emissions.layout import Densities, owner_of
+from sohmm.filters.emissions.layout import COUNTS, Densities, owner_of
 from sohmm.filters.particles.anomaly import anomaly_score
 from sohmm.filters.particles.layout import Live, Records
 from sohmm.filters.particles.owned import absorb, set_density
@@ -27,7 +27,7 @@ NEGLIGIBLE = 1e-9
 FULL_BIRTH = 1e-6
 
 
-@inner
+@inlined
 def step(live: Live, gap: float, observed: bool, key: int) -> tuple[float, float]:
     """Move over a gap and weigh by `work.row`, if observed; return its log density and score."""
     rules, work = live.rules[0], live.work
@@ -130,6 +130,11 @@ def _set_term(live: Live, index: int, densities: Densities, slot: int, precision
     term = work.terms[index]
     term["log_density"], term["dof"] = out[0], densities.dof[slot]
     term["log_peak"] = densities.log_peak[slot]
+    term["residual"], term["scale"] = work.scratch.columns[0, 0], densities.scale[slot, 0]
+    if live.space.family == COUNTS:
+        mean = densities.location[slot, 0]
+        term["scale"] = math.sqrt(mean * (1 + mean * densities.scale[slot, 0]))
+        term["residual"] = (work.row.values[0, 0] - mean) / term["scale"]
     if work.row.partial[0]:
         peak = family.partial_peak(live.space, densities, slot, work.row, distance[0], out[0])
         term["log_peak"], term["dof"] = peak
@@ -208,7 +213,9 @@ def _reweigh(live: Live, ahead: Floats, likelihood: Floats, predictive: float) -
     for state in range(states):
         likelihood[state] = rule.temper[0] * special.log(likelihood[state] + 1e-150)
         for j in range(len(rule.weight)):
-            fit = anchor.log_fit(live.work.row.values[j, 0], rule.centre[state, j], rule.spread[state, j])
+            fit = anchor.log_fit(
+                live.work.row.values[j, 0], rule.centre[state, j], rule.spread[state, j]
+            )
             likelihood[state] += rule.weight[j] * fit
         top = max(top, likelihood[state])
     for state in range(states):

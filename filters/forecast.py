@@ -1,7 +1,7 @@
 """Forecasts. The filter itself, run on missing values, says where the state will be."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ def forecast(
     engine: Engine, horizon: int, quantiles: Sequence[float], step: float | None
 ) -> Forecast:
     horizon = checks.whole_number("horizon", horizon, 1, limits.MAX_HORIZON)
-    if len(quantiles) > limits.MAX_QUANTILES:
+    if not isinstance(quantiles, Sized) or len(quantiles) > limits.MAX_QUANTILES:
         raise InputError(f"quantiles must list at most {limits.MAX_QUANTILES} levels")
     levels = [checks.number("each quantile", level, 1e-6, 1 - 1e-6) for level in quantiles]
     live, clock = engine.live, engine.clock

@@ -10,7 +10,7 @@ from sohmm.filters import checks, limits, stream
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, FAMILIES
 from sohmm.filters.engine import Engine
 from sohmm.filters.inputs import Form
-from sohmm.filters.learning.learner import Schedule
+from sohmm.filters.learning.schedule import Schedule
 from sohmm.filters.learning.search import MOST_MODES
 from sohmm.filters.registry import Registry
 from sohmm.filters.settings import Settings, column_names

@@ -6,13 +6,11 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
-from sohmm.filters.emissions.layout import REAL, Mixture, Moments, empty_mixture, empty_moments
+from sohmm.filters.emissions.lags import UNIT_ROOT
+from sohmm.filters.emissions.layout import REAL, Mixture, empty_mixture, empty_moments
 from sohmm.filters.learning.em import PRIOR_TAIL, Evidence
 
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
-
-# Lag coefficients that sum to more than this make a state a random walk with a drift.
-UNIT_ROOT = 0.98
 
 
 @dataclass
@@ -27,8 +25,13 @@ class Model:
     def states(self) -> int:
         return len(self.rates)
 
+    def copy(self) -> "Model":
+        return Model(copied(self.mixture), self.rates.copy(), copied(self.past), copied(self.total))
+
     def by_state(self, per_mode: Floats) -> Floats:
         """Sum an array over the modes of each state."""
+        if len(per_mode) == self.states:
+            return per_mode.copy()
         sums = np.zeros((self.states, *per_mode.shape[1:]))
         np.add.at(sums, self.mixture.owner, per_mode)
         return sums

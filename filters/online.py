@@ -173,7 +173,7 @@ class OnlineHMM:
         *,
         step: float | None = None,
     ) -> Forecast:
-        """Predict the next `horizon` values; `step` spaces them in seconds if time is continuous."""
+        """Predict the next `horizon` values; in continuous time, `step` seconds apart."""
         return forecast.forecast(self._engine, horizon, quantiles, step)
 
     def states(self) -> States:
@@ -193,7 +193,10 @@ class OnlineHMM:
 
         `restarts` are the indices that came with `new_sequence`.
         """
-        encoded = inputs.encode(self.parse(values), self._engine.form)
+        parsed, form = self._parse(values)
+        if form.dimension != self._engine.form.dimension:
+            raise InputError("hindsight takes the stream's own values, and it has had none yet")
+        encoded = inputs.encode(parsed, self._engine.form)
         seconds = to_seconds(times, len(encoded))
         if self.settings.dynamics == "continuous":
             require_order(seconds, None)
@@ -222,17 +225,17 @@ class OnlineHMM:
 
     def inferred(self) -> dict[str, Any]:
         """The settings in force now, whether declared or chosen from the data."""
-        live, form = self._engine.live, self._engine.form
+        live, form, learner = self._engine.live, self._engine.form, self._engine.learner
+        dependence = float(live.mixture.anchor.dependence[0])
         return {
             "family": form.family,
             "columns": form.columns,
             "dimension": form.dimension,
             "ar_order": self.settings.ar_order
-            or int(live.window.spans[self._engine.learner.model.lag_features()]),
+            or int(live.window.spans[learner.model.lag_features()]),
             "period": self.settings.period
             or (len(live.window.season) > 1) * len(live.window.season),
-            "min_duration": self.settings.min_duration
-            or self._engine.learner.schedule.min_duration,
+            "min_duration": max(1, round(learner.judge.least_stay(dependence))),
             "particles": int(live.rules["owner_budget"][0]),
         }
 

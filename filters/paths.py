@@ -10,13 +10,15 @@ from statistics import NormalDist
 import numpy as np
 
 from sohmm.filters import special
-from sohmm.filters.arrays import Floats
+from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.compiled import inlined, kernel
 from sohmm.filters.dynamics.semi_markov import age_bin
+from sohmm.filters.emissions.lags import UNIT_ROOT
 from sohmm.filters.emissions.layout import owner_of
 from sohmm.filters.particles.layout import Live, Records
 
 PATHS = 1024
+RARE_RESET = 0.02
 NORMAL_GRID = np.array([NormalDist().inv_cdf((path + 0.5) / PATHS) for path in range(PATHS)])
 
 
@@ -31,7 +33,8 @@ def simulate_paths(
     """
     spans, coefficients = live.window.spans, live.mixture.densities.coefficients
     states, paths = len(live.rates), len(grid)
-    slots = np.empty(paths, np.int64)
+    slots, stand_in = np.empty(paths, np.int64), np.empty((2, len(coefficients)), np.int64)
+    _set_stand_ins(live, column, stand_in)
     for row in range(spans[-1], len(values)):
         for path in range(paths):
             counter = 3 * (row * paths + path)
@@ -41,9 +44,9 @@ def simulate_paths(
             if not starts[path]["owned"]:
                 if states > 1:
                     _move(live, starts, path, special.uniform(key, counter + 1))
-                slots[path] = _pick_slot(
-                    live, starts[path]["state"], special.uniform(key, counter + 2)
-                )
+                draw = special.uniform(key, counter + 2)
+                slot = _pick_slot(live, starts[path]["state"], draw)
+                slots[path] = stand_in[int(starts[path]["state"] != slots[path]), slot]
         for path in range(paths):
             slot, z = slots[path], grid[path]
             dof = terms[2, slot]
@@ -63,6 +66,23 @@ def simulate_paths(
             for lag in range(spans[feature] + 1, spans[feature + 1] + 1):
                 for path in range(paths):
                     values[row, path] += slopes[path] / width * values[row - lag, path]
+
+
+@inlined
+def _set_stand_ins(live: Live, column: int, stand_in: Ints) -> None:
+    """For each slot, the one to use within a stay, and the one to use on entering the state.
+
+    Rare returns to the level are mostly entries, and a walk has no level to return to.
+    """
+    weight, modes = live.mixture.weight, len(live.mixture.owner)
+    for level in range(modes):
+        lagged, persistence = modes + level, 0.0
+        for coefficient in live.mixture.densities.coefficients[lagged, column]:
+            persistence += coefficient
+        is_rare = weight[level] < RARE_RESET * weight[lagged]
+        stand_in[0, level], stand_in[0, lagged] = lagged if is_rare else level, lagged
+        is_walk = persistence > UNIT_ROOT and weight[lagged] > 0
+        stand_in[1, level] = stand_in[1, lagged] = lagged if is_walk else level
 
 
 @inlined

@@ -15,7 +15,7 @@ NEGLIGIBLE = 1e-9
 def mixture_quantiles(
     discrete: bool, weights: Floats, terms: Floats, levels: Floats, out: Floats
 ) -> None:
-    """Write (H, Q) quantiles for (H, J) weights on J terms, given as (3, J) location, scale, dof."""
+    """Write (H, Q) quantiles for (H, J) weights on (3, J) locations, scales and dofs."""
     for q in range(len(levels)):
         for h in range(len(weights)):
             if discrete:

@@ -1,10 +1,11 @@
 """The label registry: permanent names for states, and the events that change what they cover."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Ints
 from sohmm.filters.results import CountChange, Event, EventType
 
 # Labels that no longer stand for a state, and changes of the count, are remembered this far back.
@@ -43,10 +44,11 @@ class Registry:
         return np.array(labels, np.int64)
 
     def event(
-        self, kind: EventType, t: int, onset: int, time: float | None, state: int | None
+        self, kind: EventType, t: int, onset: int, time: float, state: int, left: int | None = None
     ) -> Event:
         self.events_issued += 1
-        return Event(self.events_issued, kind, t, onset, time, state)
+        known_time = None if math.isnan(time) else float(time)
+        return Event(self.events_issued, kind, t, onset, known_time, state or None, left)
 
     def issue(self, onset: int) -> int:
         self.issued += 1
@@ -65,12 +67,20 @@ class Registry:
 
     def tally(self, labels: Ints, ts: Ints) -> None:
         """Count published labels, given in order of time."""
-        for label in np.flatnonzero(np.bincount(labels)[1:]) + 1:
-            entry, times = self.entries[int(label)], ts[labels == label]
+        for label in self.labels:
+            entry, times = self.entries[label], ts[labels == label]
+            if not len(times):
+                continue
             entry.seen += len(times)
             entry.last_seen = int(times[-1])
             if entry.first_seen is None:
                 entry.first_seen = int(times[0])
+
+    def transfer(self, labels: Ints, to: int) -> None:
+        """Count rows that were counted under these labels, or under none, under another."""
+        self.entries[to].seen += len(labels)
+        for label, entry in self.entries.items():
+            entry.seen -= 0 if label == to else min(entry.seen, int((labels == label).sum()))
 
     def settle(self, t: int) -> None:
         """Close a round of changes."""
@@ -82,23 +92,3 @@ class Registry:
             :-MOST_REMEMBERED
         ]:
             del self.entries[label]
-
-
-def inherit(overlap: Floats, labels: list[int]) -> tuple[list[int], dict[int, int]]:
-    """Carry labels over a change of structure, given the (old, new) rows that states share.
-
-    Return each new state's label, 0 for one that needs a fresh label, and the merges as
-    {absorbed: survivor}. A label goes to the heir of most of its rows; of two, the older survives.
-    """
-    heirs, merges = [0] * overlap.shape[1], {}
-    unplaced = set(range(len(labels)))
-    for cell in np.argsort(-overlap, axis=None, kind="stable"):
-        old, new = divmod(int(cell), overlap.shape[1])
-        if old in unplaced and not heirs[new] and overlap[old, new] > 0.25 * overlap[old].max():
-            heirs[new] = labels[old]
-            unplaced.remove(old)
-    for old in sorted(unplaced, key=labels.__getitem__):
-        new = int(np.where(heirs, overlap[old], -1).argmax())
-        heirs[new], absorbed = sorted((heirs[new], labels[old]))
-        merges[absorbed] = heirs[new]
-    return heirs, merges

@@ -73,7 +73,7 @@ def _sweep(
         for origin in range(states):
             for to in range(states):
                 pairs[index, origin, to] = 0.0
-    # `smoothed` holds the predictions until this pass replaces them; `ratio` is the one over the other.
+    # `smoothed` holds the predictions until this pass replaces them; `ratio` is new over old.
     for k in range(states if length else 0):
         back = filtered[k, length - 1] / total
         ratio[k], smoothed[k, length - 1] = back / max(smoothed[k, length - 1], 1e-300), back

@@ -21,7 +21,7 @@ from sohmm.filters.engine import Engine
 from sohmm.filters.errors import InputError
 from sohmm.filters.inputs import Form
 from sohmm.filters.integrity import check_arrays, check_header
-from sohmm.filters.learning.learner import Schedule
+from sohmm.filters.learning.schedule import Schedule
 from sohmm.filters.model import empty_model
 from sohmm.filters.registry import Entry, Registry
 from sohmm.filters.results import CountChange
@@ -38,6 +38,7 @@ def save(engine: Engine) -> bytes:
     arrays = dict(
         _arrays(engine, int(engine.clock["size"]), *live.status[["side", "size"]].item(0))
     )
+    arrays["status.side"] = np.zeros(1, np.int64)  # Particles load onto the first side.
     header = {
         "settings": engine.settings.to_dict(),
         "form": vars(engine.form),
@@ -62,7 +63,7 @@ def save(engine: Engine) -> bytes:
 
 
 def load(data: bytes) -> Engine:
-    if len(data) < _PREFIX.size or not data.startswith(MAGIC):
+    if len(data) < _PREFIX.size or bytes(data[: len(MAGIC)]) != MAGIC:
         raise InputError("this is not a sohmm snapshot")
     _, version, checksum, length = _PREFIX.unpack_from(data)
     if version != VERSION:
@@ -110,7 +111,7 @@ def _rebuild(header: dict[str, Any], payload: memoryview) -> Engine:
         target[...], offset = stored.reshape(target.shape), offset + stored.nbytes
     engine.status["side"] = 0
     check_arrays(engine, targets, header)
-    engine.publish_labels(keep_allowance=True)
+    engine.publish_labels()
     return engine
 
 

@@ -14,11 +14,17 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.compiled import inlined, inner
 from sohmm.filters.emissions.layout import Mixture, Space
 
+# With the past explaining everything, it takes this many more values to say what one would.
+TEMPERING = 8.0
+# The anchor fades as this power of what the past leaves unexplained, and is shared among columns
+# by this power of their number, since they tend to move together.
+FADING, SHARING = 0.35, 0.25
+# Heavy tails, so that a spike does not pull toward the broadest state.
 ANCHOR_DOF = 4.0
 
 
 @inner
-def estimate(space: Space, mixture: Mixture, counts: Floats, knobs: Floats) -> None:
+def estimate(space: Space, mixture: Mixture, counts: Floats) -> None:
     """Set the temper, each column's anchor weight and each state's level, from the densities."""
     anchor, densities, modes = mixture.anchor, mixture.densities, len(mixture.owner)
     columns, dependence = len(space.floor), 0.0
@@ -31,7 +37,7 @@ def estimate(space: Space, mixture: Mixture, counts: Floats, knobs: Floats) -> N
                 explained += counts[mode] * (1 - left)
             total += counts[mode]
         explained /= total
-        anchor.weight[j] = knobs[0] * explained * (1 - explained) ** knobs[1] / columns ** knobs[3]
+        anchor.weight[j] = explained * (1 - explained) ** FADING / columns**SHARING
         dependence += explained / columns
         for state in range(len(anchor.centre)):
             origin = mean = square = total = 0.0
@@ -46,7 +52,7 @@ def estimate(space: Space, mixture: Mixture, counts: Floats, knobs: Floats) -> N
             variance = square / total - (mean / total) ** 2
             anchor.spread[state, j] = math.sqrt(max(variance, space.floor[j]))
     anchor.dependence[0] = dependence
-    anchor.temper[0] = 1 / (1 + knobs[2] * dependence)
+    anchor.temper[0] = 1 / (1 + TEMPERING * dependence)
 
 
 @inlined

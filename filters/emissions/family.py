@@ -114,14 +114,13 @@ def estimate_lagged(
     mode: int,
     largest: int,
     scratch: Scratch,
-    knobs: Floats,
 ) -> float:
     """Set a mode's lagged density and return what it costs, or 0 if the past does not help."""
     if mixture.densities.coefficients.shape[2] == 0:
         return 0.0
     slot = len(mixture.owner) + mode
     cost = lags.regress(
-        space, lagged, mode, mixture.densities, slot, len(mixture.owner) + largest, scratch, knobs
+        space, lagged, mode, mixture.densities, slot, len(mixture.owner) + largest, scratch
     )
     if cost > 0:
         real.set_spread(space, mixture, slot, lagged.count[mode], False, scratch)

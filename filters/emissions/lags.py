@@ -10,13 +10,15 @@ from sohmm.filters.compiled import inner
 from sohmm.filters.emissions.layout import Densities, Moments, Scratch, Space
 from sohmm.filters.linear import cholesky
 
-# Nats that a column must gain before it looks at its past at all. Without them, a level shift in
+# Nats, shared among the columns, for looking at the past at all. Without them, a level shift in
 # a short series is explained away as autocorrelation.
-ENTRY_COST = 4.0
+ENTRY_COST = 7.0
 # Nats an observation, likewise: weaker dependence (correlation under 0.3) is left as noise.
 LEAST_GAIN = 0.045
 # Nats an observation for each further feature.
 FEATURE_GAIN = 0.002
+# Coefficients that sum to more than this make a state a random walk with a drift.
+UNIT_ROOT = 0.98
 
 
 @inner
@@ -28,7 +30,6 @@ def regress(
     slot: int,
     largest: int,
     scratch: Scratch,
-    knobs,
 ) -> float:
     """Set a slot's coefficients and intercepts, and put its residual covariance in
     `scratch.squares[2]`. Return what the coefficients cost, which is 0 if none pays.
@@ -39,7 +40,14 @@ def regress(
     for j in range(columns):
         is_usual = largest != slot and densities.coefficients[largest, j, 0] != 0
         cost += _regress_column(
-            space, moments, mode, j, densities, slot, 0.0 if is_usual else knobs[5], scratch, knobs
+            space,
+            moments,
+            mode,
+            j,
+            densities,
+            slot,
+            0.0 if is_usual else ENTRY_COST / columns,
+            scratch,
         )
         densities.location[slot, j] = moments.mean[mode, j]
         for a in range(features):
@@ -67,7 +75,6 @@ def _regress_column(
     slot: int,
     entry: float,
     scratch: Scratch,
-    knobs,
 ) -> float:
     """One Cholesky factor, with the value last, gives the residual variance of every order."""
     columns, features = densities.coefficients.shape[1:]
@@ -91,7 +98,7 @@ def _regress_column(
     for a in range(min(features, int(count / 4))):
         residual = max(residual - factor[features, a] ** 2, max(floor, 1e-12 * variance))
         price = (a + 1) * (0.5 * math.log(count) + 0.5)
-        hurdle = count * (knobs[6] + a * FEATURE_GAIN)
+        hurdle = count * (LEAST_GAIN + a * FEATURE_GAIN)
         gain = 0.5 * count * math.log(variance / residual) - price - max(entry, hurdle)
         if gain > best or space.lags_declared:
             order, cost, best = a + 1, price + entry, gain

@@ -32,10 +32,11 @@ def collect(
     moments: Moments,
     mode: int,
     scratch: Scratch,
-) -> None:
+) -> int:
     """Set a mode's moments from each row's share in it and the trust that its distance leaves.
 
-    Missing coordinates take their expectation under `slot`, unless that is -1.
+    Missing coordinates take their expectation under `slot`, unless that is -1. If any are
+    missing, returns how many rows are left gathered in the scratch, and otherwise 0.
     """
     size, index = moments.mean.shape[1], scratch.index
     weights = scratch.columns[len(scratch.columns) - 1]
@@ -54,11 +55,11 @@ def collect(
         for j in range(len(scatter)):
             scatter[i, j] = 0.0
     if not weight > 0:
-        return
+        return 0
     if space.family == CATEGORICAL:
         for n in range(used):
             mean[int(rows.values[0, index[n]])] += weights[n] / weight
-        return
+        return 0
 
     gathered = scratch.columns
     for i in range(size):
@@ -82,20 +83,18 @@ def collect(
             for n in range(used):
                 total += weights[n] * gathered[i, n] * gathered[j, n]
             scatter[i, j] = scatter[j, i] = scatter[i, j] + total
-    if is_patchy and size == len(space.floor):
-        _heed_observed(rows, used, weight, mean, scatter, scratch)
+    return used if is_patchy else 0
 
 
 @inner
-def _heed_observed(
-    rows: Rows, used: int, weight: float, mean: Floats, scatter: Floats, scratch: Scratch
-) -> None:
+def heed_observed(rows: Rows, used: int, moments: Moments, mode: int, scratch: Scratch) -> None:
     """Take a column's mean and variance from the rows that have it, where those are few.
 
     Filled-in values only repeat the last estimate, which would otherwise hardly ever move.
     """
     gathered, weights = scratch.columns, scratch.columns[len(scratch.columns) - 1]
-    for i in range(len(mean)):
+    mean, scatter, weight = moments.mean[mode], moments.scatter[mode], moments.weight[mode]
+    for i in range(len(mean) if used else 0):
         seen = first = second = 0.0
         for n in range(used):
             if not rows.missing[scratch.index[n], i]:

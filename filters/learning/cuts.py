@@ -14,6 +14,9 @@ from sohmm.filters.learning.trial import Trial
 SMOOTHING = 4
 # Standardised values are clipped here, so that a spike does not decide a cut.
 CLIP = 3.5
+# What the cheap tests ask for: standard errors of autocorrelation, a squared shift in standard
+# errors, and a Jarque-Bera statistic. Noise passes each about one time in fifteen.
+SIGNIFICANCE, BREAK_STRENGTH, MISSHAPEN = 1.8, 6.0, 6.0
 # Two cuts that differ in less than this share of the smaller side lead EM to the same place.
 ALIKE = 0.2
 # Clusters are preferred while they narrow the spread by this multiple of their entropy.
@@ -29,57 +32,70 @@ CUT_SYMBOLS = 16
 class Features(NamedTuple):
     """A state's rows standardised, and likewise what autoregression leaves of them."""
 
+    raw: Floats  # (T,) the first column as it is
     values: Floats  # (d, T)
     residuals: Floats  # the same array if the state ignores its past
     level: Floats  # (T,) the values along their main direction
-    smooth_level: Floats  # (T,) the same for a moving average
+    smooth_level: Floats | None  # (T,) the same for a moving average, if that varies enough
 
 
-def features(trial: Trial) -> Features:
+def features(trial: Trial, state: int, index: Ints) -> Features:
+    """Of the rows at `index`, which belong to one state."""
     rows, mixture = trial.block.rows.values, trial.model.mixture
     columns, modes = len(trial.block.space.floor), len(mixture.owner)
+    raw = rows[:columns].take(index, axis=1)
     if trial.block.space.family == CATEGORICAL:
-        codes, repeats = np.unique(rows[0], return_counts=True)
+        codes, repeats = np.unique(raw, return_counts=True)
         commonest = codes[np.argsort(-repeats, kind="stable")[:CUT_SYMBOLS], None]
-        values = residuals = _standardise(1.0 * (rows[0] == commonest))
+        values = residuals = _standardise(1.0 * (raw == commonest))
     else:
-        values = residuals = _standardise(rows[:columns])
-    slot = modes + int(mixture.weight[modes:-1].argmax())
-    if mixture.weight[slot]:
-        lags = rows[columns:].reshape(-1, columns, rows.shape[1])
-        expected = np.einsum("jp,pjt->jt", mixture.densities.coefficients[slot], lags)
-        residuals = _standardise(rows[:columns] - expected)
-    return Features(values, residuals, _principal(values), _principal(_smooth(values, SMOOTHING)))
+        values = residuals = _standardise(raw)
+    following = mixture.weight[modes:-1] * (mixture.owner == state)
+    if following.any():
+        coefficients = mixture.densities.coefficients[modes + following.argmax()]
+        lags = rows[columns:].take(index, axis=1).reshape(-1, columns, len(index))
+        residuals = _standardise(raw - np.einsum("jp,pjt->jt", coefficients, lags))
+    return Features(raw[0], values, residuals, _principal(values), _persistent(values, SMOOTHING))
 
 
 def state_cuts(rows: Features) -> Iterator[Flags]:
-    """Cuts that may be two regimes: by level, time, spread, slope or autocorrelation."""
-    cuts = [_two_means(rows.level), _change_point(rows.values)]
-    if len(rows.level) > 4 * SMOOTHING:
-        spread = _smooth(np.log(0.3 + np.abs(rows.residuals)), 2 * SMOOTHING)
-        cuts += [_two_means(rows.smooth_level), _two_means(_principal(spread))]
-    if rows.residuals is not rows.values:
-        cuts.append(_change_point(rows.residuals))
-    if len(rows.level) > 16 * SMOOTHING:
-        echo = rows.residuals * np.roll(rows.residuals, 1, axis=1)
-        cuts.append(_two_means(_principal(_smooth(echo, 4 * SMOOTHING))))
+    """Cuts that may be two regimes: by level, time, spread, slope or autocorrelation.
+
+    Each is offered only if a cheap test finds some order in time behind it.
+    """
+    residuals, length = rows.residuals, len(rows.level)
+    lines = [rows.smooth_level, _persistent(np.log(0.3 + np.abs(residuals)), 2 * SMOOTHING)]
+    if length > 16 * SMOOTHING:
+        echo = residuals.copy()
+        echo[:, 1:] *= residuals[:, :-1]
+        lines.append(_persistent(np.minimum(np.maximum(echo, -1), 1), 4 * SMOOTHING))
+    cuts = [_two_means(line) for line in lines if line is not None]
+    if _has_memory(rows.level):
+        cuts.append(_two_means(rows.level))
+    for source in (rows.values, residuals)[: 1 + (residuals is not rows.values)]:
+        strength, place = _best_break(source)
+        if strength > BREAK_STRENGTH + len(source):
+            cuts.append(np.arange(length) >= place)
     for index, cut in enumerate(cuts):
-        length, size = len(cut), np.count_nonzero(cut)
+        smaller = min(size := np.count_nonzero(cut), length - size)
         differences = [np.count_nonzero(cut != other) for other in cuts[:index]]
-        fewest = min([size, length - size, *differences, *(length - d for d in differences)])
-        if 2 <= size <= length - 2 and fewest > ALIKE * min(size, length - size):
+        if smaller >= 2 and all(min(d, length - d) > ALIKE * smaller for d in differences):
             yield cut
 
 
 def level_clusters(rows: Features) -> Iterator[Ints]:
     """Three or more levels at once, where no single cut would beat autoregression."""
-    for line in rows.level, rows.smooth_level:
+    for line in rows.level if _has_memory(rows.level) else None, rows.smooth_level:
+        if line is None:
+            continue
         ordered = np.sort(line)
         clarity, edges = _cluster_edges(ordered)
         if 1 < len(edges) < len(line) / 3 and clarity > -VAGUEST * len(line) - 2 * len(edges):
             yield np.searchsorted(ordered[edges], line, "right")
-    if len(rows.values) > 1:  # One column may show levels that the main direction hides.
-        lines = _smooth(rows.values, SMOOTHING // 2)
+    if (
+        len(rows.values) > 1 and rows.smooth_level is not None
+    ):  # One column may show levels that the main direction hides.
+        lines = _smooth(rows.values, SMOOTHING // 2)[0]
         samples = np.sort(lines[:, :: 1 + lines.shape[1] // CLUSTER_ROWS], axis=1)
         found = [_cluster_edges(sample) for sample in samples]
         column = max(range(len(found)), key=lambda column: found[column][0])
@@ -87,13 +103,15 @@ def level_clusters(rows: Features) -> Iterator[Ints]:
             yield np.searchsorted(samples[column, edges], lines[column], "right")
 
 
-def mode_cuts(rows: Features, raw: Floats) -> Iterator[Flags]:
+def mode_cuts(rows: Features) -> Iterator[Flags]:
     """Cuts that may be two modes of one regime: a repeated value, or a tail."""
+    raw, line = rows.raw, _principal(rows.residuals)
     ordered, run = np.sort(raw), max(3, len(raw) // 10)
     repeated = ordered[run:][ordered[run:] == ordered[:-run]]
     if len(repeated):
         yield raw != repeated[len(repeated) // 2]
-    yield _two_means(_principal(rows.residuals))
+    if _is_misshapen(line):
+        yield _two_means(line)
 
 
 @kernel
@@ -149,7 +167,7 @@ def _best_edge(sums: Floats, low: int, high: int) -> tuple[float, int]:
 
 @kernel
 def _standardise(values: Floats) -> Floats:
-    """Centre and scale each line by moments that are found again, clipped, until spikes are gone."""
+    """Centre and scale each line, clipping again and again until spikes have no say."""
     lines, length = values.shape
     result = np.empty((lines, length))
     for i in range(lines):
@@ -170,17 +188,59 @@ def _standardise(values: Floats) -> Floats:
     return result
 
 
+def _persistent(lines: Floats, reach: int) -> Floats | None:
+    """The main direction of a moving average, if some line's varies more than noise would."""
+    if lines.shape[1] <= 4 * SMOOTHING:
+        return None
+    smooth, excess = _smooth(lines, reach)
+    return _principal(smooth) if excess > SIGNIFICANCE else None
+
+
 @kernel
-def _smooth(lines: Floats, reach: int) -> Floats:
-    result, length = np.empty(lines.shape), lines.shape[1]
+def _smooth(lines: Floats, reach: int) -> tuple[Floats, float]:
+    """Moving averages, and in standard errors the most that a line resembles its neighbours."""
+    result, length, excess = np.empty(lines.shape), lines.shape[1], 0.0
     for i in range(len(lines)):
-        total = 0.0
+        line, total, mean, square, echo = lines[i], 0.0, 0.0, 1e-9, 0.0
+        for t in range(length):
+            mean += line[t] / length
         for t in range(-reach, length):
-            total += lines[i, t + reach] if t + reach < length else 0.0
-            total -= lines[i, t - reach - 1] if t > reach else 0.0
+            total += line[t + reach] - mean if t + reach < length else 0.0
+            total -= line[t - reach - 1] - mean if t > reach else 0.0
             if t >= 0:
                 result[i, t] = total / (min(t + reach + 1, length) - max(t - reach, 0))
-    return result
+                square += (line[t] - mean) ** 2
+                echo += (line[t] - mean) * (total - line[t] + mean)
+        excess = max(excess, (echo / square + 2 * reach / length) * np.sqrt(length / (4 * reach)))
+    return result, excess
+
+
+@kernel
+def _has_memory(line: Floats) -> bool:
+    """Whether a standardised line, or its size, is correlated with its previous value."""
+    signed = sized = size = square = power = 0.0
+    for t in range(1, len(line)):
+        signed += line[t] * line[t - 1]
+        sized += line[t] * abs(line[t - 1])
+        size += abs(line[t])
+        square += line[t] * line[t]
+        power += 1
+    spread = np.sqrt(max(square - size * size / power, 1e-9) * square / power)
+    return bool(
+        max(abs(signed) * np.sqrt(power) / (square + 1e-9), abs(sized) / spread) > SIGNIFICANCE
+    )
+
+
+@kernel
+def _is_misshapen(line: Floats) -> bool:
+    """Whether a centred line is skewed or flat-topped, neither of which heavy tails explain."""
+    second = third = fourth = 1e-12
+    for value in line:
+        second += value**2 / len(line)
+        third += value**3 / len(line)
+        fourth += value**4 / len(line)
+    skew, flatness = third / second**1.5, 3 - fourth / second**2
+    return bool(len(line) * (skew**2 / 6 + flatness**2 / 24) > MISSHAPEN)
 
 
 def _principal(lines: Floats) -> Floats:
@@ -192,16 +252,12 @@ def _principal(lines: Floats) -> Floats:
 
 def _two_means(line: Floats) -> Flags:
     ordered = np.sort(line)
-    return np.asarray(line > ordered[_best_break(ordered[None]) - 1])
-
-
-def _change_point(lines: Floats) -> Flags:
-    return np.arange(lines.shape[1]) >= _best_break(np.ascontiguousarray(lines))
+    return np.asarray(line > ordered[_best_break(ordered[None])[1] - 1])
 
 
 @kernel
-def _best_break(lines: Floats) -> int:
-    """The index that best divides the lines into two stretches with different means."""
+def _best_break(lines: Floats) -> tuple[float, int]:
+    """The sum of squares that the best division into two stretches explains, and its index."""
     length, gains = lines.shape[1], np.zeros(lines.shape[1])
     for line in lines:
         total = running = 0.0
@@ -213,4 +269,4 @@ def _best_break(lines: Floats) -> int:
     best = 1
     for t in range(1, length):
         best = t if gains[t] > gains[best] else best
-    return best
+    return gains[best] * length, best

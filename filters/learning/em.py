@@ -18,7 +18,7 @@ from sohmm.filters.dynamics.chain import (
 )
 from sohmm.filters.emissions import anchor, family
 from sohmm.filters.emissions.layout import REAL, Mixture, Moments, Rows, Scratch, Space, owner_of
-from sohmm.filters.emissions.moments import collect, pool
+from sohmm.filters.emissions.moments import collect, heed_observed, pool
 from sohmm.filters.smoothing import forward_backward
 
 # The share of outliers: half of one in a prior of 100 values, never so small that a spike looks
@@ -51,7 +51,6 @@ class Block(NamedTuple):
     rows: Rows
     timeline: Timeline
     decay: float  # what a state's evidence keeps at each of its own observations
-    knobs: Floats
     scratch: Scratch
 
 
@@ -109,7 +108,7 @@ def _expect(block: Block, fit: Fit) -> float:
     mixture, chain, posterior, timeline = fit.mixture, fit.chain, fit.posterior, block.timeline
     share, likelihoods, smoothed = posterior.share, posterior.likelihoods, posterior.smoothed
     log_scale = _state_likelihoods(block, mixture, posterior)
-    states, length = likelihoods.shape
+    length = likelihoods.shape[1]
     for kind in range(len(timeline.gaps)):
         gap, matrix = timeline.gaps[kind], chain.matrices[kind]
         transition_matrix(chain.rates, gap, timeline.continuous, chain.blocks, matrix)
@@ -263,7 +262,8 @@ def _gather_mode(block: Block, fit: Fit, mode: int, guessed: bool, keep: float) 
         resets += share[mode, t] * recency[t]
     slot = -1 if guessed else mode
     _set_trust(block, fit, slot, trust)
-    collect(space, rows, weights, trust, densities, slot, total.level, mode, scratch)
+    patchy = collect(space, rows, weights, trust, densities, slot, total.level, mode, scratch)
+    heed_observed(rows, patchy, total.level, mode, scratch)
     if not follows:  # Should the past start to help, it begins with a tenth of resets.
         resets = 0.1 * total.level.count[mode]
     total.resets[mode] = resets + keep * fit.past.resets[mode]
@@ -356,14 +356,12 @@ def _maximise(block: Block, fit: Fit) -> float:
             siblings += counts[other] + 0.5 if mixture.owner[other] == mixture.owner[mode] else 0.0
         weight = (1 - outlier_rate) * (counts[mode] + 0.5) / siblings
         level_cost = family.estimate_level(space, mixture, total.level, mode, largest, scratch)
-        lagged_cost = family.estimate_lagged(
-            space, mixture, total.lagged, mode, largest, scratch, block.knobs
-        )
+        lagged_cost = family.estimate_lagged(space, mixture, total.lagged, mode, largest, scratch)
         reset = min(max((total.resets[mode] + 0.1) / (counts[mode] + 1), LEAST_RESET), 0.9)
         mixture.weight[mode] = weight * reset if lagged_cost else weight
         mixture.weight[modes + mode] = weight - mixture.weight[mode]
         mixture.cost[mode] = level_cost + lagged_cost
         cost += mixture.cost[mode]
     if space.family == REAL:
-        anchor.estimate(space, mixture, counts, block.knobs)
+        anchor.estimate(space, mixture, counts)
     return cost

@@ -24,11 +24,12 @@ LABEL_GAIN, DEPENDENT_LABEL_GAIN = 0.025, 0.3
 # Cutting a ramp in two narrows its spread by exactly the labels' entropy. Levels count as clearly
 # apart once they narrow it by this multiple of that, which takes 4.5 standard deviations.
 CLEAR_RATIO = 1.4
-# Autoregression can mimic clear levels. They get this share of their clarity back, up to a cap.
-CLEAR_SHARE, CLEAR_CAP = 0.5, 15.0
-BONUS = 4.0
+# Autoregression mimics levels, so clear ones earn their clarity as a bonus. A random walk shows
+# plateaus at any length, so it counts for at most this many nats of labels.
+CLEAR_ENTROPY = 80.0
 BASE = 0.0
 SLIGHT = 0.1
+DPOW = 1.0
 # Nats by which a visit must stand out, and by which a state's sequel must differ from others'.
 VISIBILITY, MEMORY = 3.0, 0.22
 # A state that never lasts LEAST_SUPPORT rows must hold this many, and this share of all.
@@ -98,9 +99,7 @@ def _clarity(fewer: Trial, more: Trial) -> float:
     clear = np.maximum(_log_spread(fewer) - _log_spread(more) - CLEAR_RATIO * entropy, 0.0)
     if not clear.any():
         return -DEPENDENT_LABEL_GAIN * min(fewer.dependence, more.dependence) * entropy
-    cap = CLEAR_CAP * (more.model.states - fewer.model.states)
-    returned = min(CLEAR_SHARE * fewer.dependence * clear.max(), cap)
-    return float(returned + BONUS * clear @ more.model.mixture.anchor.weight)
+    return float(fewer.dependence**DPOW * clear.sum() * min(1.0, CLEAR_ENTROPY / (entropy + 1e-9)))
 
 
 def _log_spread(trial: Trial) -> Floats:

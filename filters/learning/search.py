@@ -25,6 +25,8 @@ PASSES = 10
 MERGE_MARGIN = 1.0
 # A cut that falls this far short on its state's own rows is still tried on the whole block.
 HOPE = 6.0
+# States whose levels differ by this multiple of their summed spreads are not tried as one.
+FAR = 3.5
 # A new mode takes at least this many rows, and this share of its state.
 MODE_ROWS, MODE_SHARE = 3, 0.02
 
@@ -59,6 +61,8 @@ class Search:
         """Merge the states, and the modes, that are hardest to tell apart."""
         parts, faults, owner = trial.parts, self.judge.faults(trial), trial.model.mixture.owner
         for pair in _confusable(trial, suspects, faults):
+            if not faults[list(pair)].any() and _are_far_apart(trial, *pair):
+                continue
             others = [part for part in parts if part.source not in pair]
             shares = np.concatenate([parts[state].shares for state in pair])
             modes = np.concatenate([np.flatnonzero(owner == state) for state in pair])
@@ -81,16 +85,20 @@ class Search:
         """Cut each suspect state on its own rows, then try the best cuts on the whole block."""
         path, hopes = trial.census.path, []
         room = self.max_states - trial.model.states
+        takes_modes = trial.block.space.family != CATEGORICAL
         for state in np.flatnonzero(suspects):
             index = np.flatnonzero(path == state)
             if len(index) < LEAST_SUPPORT + 2:
                 continue
+            shares = trial.parts[state].shares[:, index] / trial.smoothed[state, index]
+            strays = trial.fit.posterior.share[-1, index] > 0.5
+            drafts = _drafts(shares, strays, cuts.features(trial, state, index), takes_modes)
+            if not (allowed := [draft for draft in drafts if len(draft) - 1 <= max(room, 0)]):
+                continue
             alone = trial
             if trial.model.states > 1:
-                shares = trial.parts[state].shares[:, index] / trial.smoothed[state, index]
                 alone = trial.redraft([Part(shares)], 2, sub_block(trial.block, index), index)
-            drafts = (draft for draft in _drafts(alone) if len(draft) - 1 <= max(room, 0))
-            gain, local = self._best_of(alone, drafts)
+            gain, local = self._best_of(alone, allowed)
             if gain > -HOPE:
                 hopes.append((gain, state, index, local))
         for _, state, index, local in sorted(hopes, key=lambda hope: -hope[0])[:2]:
@@ -136,6 +144,13 @@ def _confusable(trial: Trial, suspects: Flags, faults: Flags) -> list[tuple[int,
     return [(int(first[pair]), int(second[pair])) for pair in order]
 
 
+def _are_far_apart(trial: Trial, first: int, second: int) -> bool:
+    centre, spread = trial.model.mixture.anchor.centre, trial.model.mixture.anchor.spread
+    return bool(
+        (np.abs(centre[first] - centre[second]) > FAR * (spread[first] + spread[second])).any()
+    )
+
+
 def _fewer_modes(trial: Trial, shares: Floats, modes: Ints, size: int) -> Floats:
     """Pool the modes that lose least by it, as normal laws, until `size` are left."""
     densities, shares = trial.model.mixture.densities, shares.copy()
@@ -171,10 +186,10 @@ def _restricted(shares: Floats, rows: Flags) -> Part:
     return Part(shares[kept])
 
 
-def _drafts(alone: Trial) -> Iterator[list[Part]]:
-    """Ways to make several states, or one more mode, of a single state."""
-    shares, features = alone.parts[0].shares, cuts.features(alone)
-    strays = alone.fit.posterior.share[-1] > 0.5
+def _drafts(
+    shares: Floats, strays: Flags, features: cuts.Features, takes_modes: bool
+) -> Iterator[list[Part]]:
+    """Ways to make several states, or one more mode, of a single state and its outliers."""
     for cut in cuts.state_cuts(features):
         yield [_restricted(shares, ~cut), _restricted(shares, cut)]
     if strays.sum() >= LEAST_SUPPORT:
@@ -185,8 +200,8 @@ def _drafts(alone: Trial) -> Iterator[list[Part]]:
         yield [Part(share[None]) for share in shares]
     for mode in range(len(shares) if len(shares) > 2 else 0):
         yield [Part(np.delete(shares, mode, axis=0)), Part(shares[mode][None])]
-    if len(shares) < MOST_MODES and alone.block.space.family != CATEGORICAL:
-        for cut in [*cuts.mode_cuts(features, alone.block.rows.values[0]), strays]:
+    if len(shares) < MOST_MODES and takes_modes:
+        for cut in [*cuts.mode_cuts(features), strays]:
             minority = cut if 2 * cut.sum() < len(cut) else ~cut
             if minority.sum() >= max(MODE_ROWS, MODE_SHARE * len(cut)):
                 yield [Part(np.vstack([shares * ~minority, minority]))]

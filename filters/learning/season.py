@@ -1,23 +1,85 @@
 """Seasonal cycles: finding the period, and the profile that all states share."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.learning.em import Block
+from sohmm.filters.learning.judge import Judge
+from sohmm.filters.learning.trial import Part, Trial
 
-# A period is believed after this many cycles.
-LEAST_CYCLES = 3
+# A period is believed after this many cycles and rows. Fewer are as often states taking turns.
+LEAST_CYCLES, LEAST_ROWS = 3, 64
 # The least autocorrelation at the period, above that at the troughs on the way to it.
 LEAST_ECHO = 0.15
 # A harmonic is kept if its power is this many times that of its neighbours in the spectrum.
 HARMONIC_POWER = 7.0
+# Nats by which the harmonics must stand out for the profile to be tried at all.
+LEAST_PROMISE = 5.0
+# Nats a row that a season must earn, besides the cost of its harmonics.
+SEASON_GAIN = 0.02
+PASSES = 4
 
 
-def on_slots(values: Floats, slots: Ints) -> Floats:
+@dataclass(frozen=True)
+class Seasons:
+    judge: Judge
+    period: int | None
+    with_season: Callable[[Floats], Block]
+    """Puts a profile in force and returns the block that it leaves."""
+
+    def review(self, trial: Trial, slots: Ints, current: Floats) -> Trial:
+        """Leave the best profile in force, and return the trial fitted with it.
+
+        The profile comes from what the states' levels leave unexplained, so regimes that merely
+        alternate on a timer stay regimes.
+        """
+        if self.period == 0 or len(slots) < (2 * self.period if self.period else LEAST_ROWS):
+            return trial
+        values = trial.block.rows.values[: current.shape[1]]
+        if len(current) > 1:
+            values = values + current[slots % len(current)].T
+        series = _on_slots(values - trial.model.mixture.anchor.centre.T @ trial.smoothed, slots)
+        periods = [self.period] if self.period else sorted({*_periods(series), len(current)} - {1})
+        found = [_profile(series, int(slots.max()), period) for period in periods]
+        profile, promise = max(found, key=lambda item: item[1], default=(current, 0.0))
+        if promise < LEAST_PROMISE:
+            options = [(np.zeros_like(current[:1]), trial.parts)] if len(current) > 1 else []
+        else:
+            options = [(profile, trial.parts)]
+            free = [part for part in trial.parts if not trial.anchored[part.source]]
+            if len(free) > 1 and len(current) != len(profile):  # They may be its phases.
+                whole, _ = _profile(_on_slots(values, slots), int(slots.max()), len(profile))
+                merged = Part(np.concatenate([part.shares for part in free]).sum(axis=0)[None])
+                kept = [part for part in trial.parts if trial.anchored[part.source]]
+                options.append((whole, [*kept, merged]))
+
+        best, best_profile, most = trial, current, -self._price(current, len(slots))
+        for profile, parts in options:
+            proposal = trial.redraft(parts, PASSES, self.with_season(profile))
+            gain = self.judge.gain(trial, proposal) - self._price(profile, len(slots))
+            if gain > most:
+                best, best_profile, most = proposal, profile, gain
+        if options:
+            self.with_season(best_profile)
+        return best
+
+    def _price(self, profile: Floats, rows: int) -> float:
+        if len(profile) == 1:
+            return 0.0
+        amplitudes = np.abs(np.fft.rfft(profile, axis=0))
+        harmonics = np.count_nonzero(amplitudes > 1e-9 * amplitudes.max(axis=0))
+        search = 0.0 if self.period else math.log(rows) + SEASON_GAIN * rows
+        return float(harmonics * (math.log(rows) + 1) + search)
+
+
+def _on_slots(values: Floats, slots: Ints) -> Floats:
     """Place (d, T) values on their time slots, clipping spikes and bridging gaps."""
-    low, high = np.quantile(values, [0.005, 0.995], axis=1, keepdims=True, method="nearest")
-    values = np.clip(values, low, high)
+    ordered, spikes = np.sort(values, axis=1), values.shape[1] // 200
+    values = np.minimum(np.maximum(values, ordered[:, [spikes]]), ordered[:, [-1 - spikes]])
     if slots[-1] - slots[0] == len(slots) - 1:
         return values
     order = np.argsort(slots, kind="stable")
@@ -25,8 +87,8 @@ def on_slots(values: Floats, slots: Ints) -> Floats:
     return np.array([np.interp(grid, slots[order], line[order]) for line in values])
 
 
-def profile(series: Floats, last_slot: int, period: int) -> tuple[Floats, float]:
-    """Return a (period, d) profile from the harmonics that stand out, and what it gains in nats.
+def _profile(series: Floats, last_slot: int, period: int) -> tuple[Floats, float]:
+    """Return a (period, d) profile from the harmonics that stand out, and by how many nats.
 
     Over whole cycles each harmonic is one Fourier coefficient, and the coefficients around it
     show what noise, trends and changes of regime would have put there.
@@ -35,48 +97,43 @@ def profile(series: Floats, last_slot: int, period: int) -> tuple[Floats, float]
     if cycles < 2:
         return np.zeros((period, len(series))), 0.0
     recent = series[:, -cycles * period :]
-    rise = recent[:, -period:].mean(axis=1) - recent[:, :period].mean(axis=1)
-    recent = recent - np.outer(rise / (cycles - 1) / period, np.arange(recent.shape[1]))
-    spectrum = np.fft.rfft(recent - recent.mean(axis=1, keepdims=True))
-    power = np.abs(spectrum) ** 2
-    harmonics = np.arange(1, period // 2 + 1) * cycles
-    offsets = np.array([k for k in range(-8, 9) if k % cycles])
-    around = np.abs(harmonics[:, None] + offsets)
+    slope = (recent[:, -period:] - recent[:, :period]).sum(axis=1) / ((cycles - 1) * period**2)
+    spectrum = np.fft.rfft(recent - recent[:, :1] - slope[:, None] * np.arange(recent.shape[1]))
+    power = spectrum.real**2 + spectrum.imag**2
+    order = np.arange(1, period // 2 + 1)
+    offsets = np.array([offset for offset in range(-8, 9) if offset % cycles])
+    around = np.abs(order[:, None] * cycles + offsets)
     around = np.maximum(np.minimum(around, recent.shape[1] - around), 1)
-    noise = power[:, around].mean(axis=2) + 1e-12 * power.mean(axis=1, keepdims=True) + 1e-300
-    ratio = power[:, harmonics] / noise
-    # Harmonics come in families: a sharp daily spike has many, each of modest power.
-    kept = np.where(ratio > HARMONIC_POWER, 1 - 1 / np.maximum(ratio, 1), 0.0)
-    shape = np.fft.irfft(np.pad(spectrum[:, harmonics] * kept, ((0, 0), (1, 0))), period) / cycles
-    dof = len(offsets)
-    gain = np.maximum(dof * np.log1p(ratio / dof) - HARMONIC_POWER, 0.0) / np.sqrt(
-        harmonics // cycles
-    )
-    return np.ascontiguousarray(np.roll(shape, last_slot + 1, axis=1).T), float(gain.sum())
+    floor = 1e-12 * power[:, 1:].max(axis=1, keepdims=True) + 1e-300
+    ratio = power[:, order * cycles] / (power[:, around].sum(axis=2) / len(offsets) + floor)
+    kept = np.zeros((len(series), len(order) + 1), complex)
+    kept[:, 1:] = spectrum[:, order * cycles] * (ratio > HARMONIC_POWER) * ratio / (1 + ratio)
+    profile = np.fft.irfft(kept, period)[:, (np.arange(period) - last_slot - 1) % period] / cycles
+    # Higher harmonics count less, so that a multiple of the period does not tie with it.
+    nats = np.maximum(len(offsets) * np.log1p(ratio / len(offsets)) - HARMONIC_POWER, 0.0)
+    return np.ascontiguousarray(profile.T), float((nats / np.sqrt(order)).sum())
 
 
-def candidate_periods(series: Floats) -> list[int]:
-    """The lags at which the series echoes itself most."""
+def _periods(series: Floats) -> list[int]:
+    """The lag at which the series echoes itself most, its best divisor, and their neighbours."""
     length = series.shape[1]
-    longest = int(length / LEAST_CYCLES)
+    longest = length // LEAST_CYCLES
     if longest < 4:
         return []
     steps = np.arange(length) - (length - 1) / 2
-    centred = series - series.mean(axis=1, keepdims=True)
-    centred -= np.outer(centred @ steps / (steps @ steps), steps)
-    size = 1 << math.ceil(math.log2(length + longest + 2))
-    echo = np.fft.irfft(np.abs(np.fft.rfft(centred, size)) ** 2)[:, : longest + 2]
-    echo = echo / (echo[:, :1] + 1e-300) * length / (length - np.arange(longest + 2))
-    rise = (echo - np.minimum.accumulate(echo, axis=1)).max(axis=0)
-    peaks = 1 + np.flatnonzero((rise[1:-1] >= rise[:-2]) & (rise[1:-1] > rise[2:]))
-    peaks = peaks[rise[peaks] > max(LEAST_ECHO, 4 / math.sqrt(length))]
-    if not len(peaks):
+    centred = series - series.sum(axis=1, keepdims=True) / length
+    centred -= (centred * steps).sum(axis=1, keepdims=True) / (steps * steps).sum() * steps
+    spectrum = np.fft.rfft(centred, 1 << math.ceil(math.log2(length + longest + 2)))
+    echo = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, : longest + 2]
+    echo *= length / (echo[:, :1] + 1e-200) / (length - np.arange(longest + 2))
+    rise = (np.minimum(echo, 1) - np.minimum.accumulate(echo, axis=1)).max(axis=0)
+    is_peak = (rise[1:-1] >= rise[:-2]) & (rise[1:-1] > rise[2:])
+    heights = rise[1:-1] * is_peak
+    best = int(heights.argmax()) + 1
+    if heights[best - 1] < max(LEAST_ECHO, 6 / math.sqrt(length)):
         return []
-    best = peaks[rise[peaks].argmax()]
-    found = {int(best)}
-    for divisor in range(2, 1 + best // 2):
-        if rise[round(best / divisor)] > 0.7 * rise[best]:
-            found = {int(best), round(best / divisor)}
-    return sorted(
-        {p + k for p in found for k in range(-(p // 40), p // 40 + 1) if 2 <= p + k <= longest}
-    )
+    divisors = np.round(best / np.arange(1, 1 + max(best // 2, 1))).astype(np.int64)
+    found = {best, int(divisors[rise[divisors] > 0.7 * rise[best]][-1])}
+    reach = {period: min(period // 40, 3) for period in found}
+    near = (p + step for p in found for step in range(-reach[p], reach[p] + 1))
+    return [period for period in near if 2 <= period <= longest]

@@ -12,7 +12,6 @@ from sohmm.filters.dynamics.chain import RESTART, Timeline, empty_chain
 from sohmm.filters.emissions.layout import Rows, Space, empty_scratch
 from sohmm.filters.learning.census import Census, take_census
 from sohmm.filters.learning.em import FROM_GUESS, Block, Fit, Posterior, improve
-from sohmm.filters.learning.knobs import knobs
 from sohmm.filters.model import Model, empty_model
 from sohmm.filters.window import Window, empty_rows, lay_out
 
@@ -29,7 +28,7 @@ def make_block(window: Window, first: int, space: Space, decay: float) -> Block:
     lay_out(window, first, rows)
     timeline = make_timeline(window.marks["gap"][first:size], bool(window.clock["continuous"][0]))
     scratch = empty_scratch(space.family, len(rows.values), size - first)
-    return Block(space, rows, timeline, decay, knobs(len(space.floor)), scratch)
+    return Block(space, rows, timeline, decay, scratch)
 
 
 def make_timeline(gaps: Floats, continuous: bool) -> Timeline:

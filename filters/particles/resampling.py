@@ -23,7 +23,7 @@ def resample(children: Records, size: int, budget: int, negligible: float, draw:
                 now_heavy += 1
             elif weight > negligible:
                 light += weight
-        if now_heavy >= budget or (threshold > 0 and now_heavy == heavy):
+        if now_heavy >= budget or (threshold > 0 and now_heavy <= heavy):
             break
         heavy, threshold = now_heavy, light / (budget - now_heavy)
 

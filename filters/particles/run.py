@@ -23,6 +23,8 @@ SURE = 0.99
 # Unease grows by each anomaly score above ORDINARY, which averages 0.43 on data from the model.
 # No score counts for more than SHOCK, so that it takes a run of surprises to reach UNEASY.
 ORDINARY, SHOCK, UNEASY = 0.9, 3.0, 8.0
+# Nats of distance from a level that are ordinary for values which wander: 2.5 standard deviations.
+STRAYING = 3.0
 # Skipped slots pass one by one, as missing values do, up to this many; the rest pass at once.
 SINGLE_SKIPS = 64
 
@@ -97,12 +99,28 @@ def _take(live: Live, value: Floats, time: float, restart: bool, results: Record
 def _track_unease(live: Live, score: float) -> None:
     status = live.status[0]
     blandness = -special.log(1 + 1e-9 - special.exp(-score * math.log(10))) / math.log(10)
-    status["excess"] = max(status["excess"] + min(score, SHOCK) - ORDINARY, 0.0)
+    status["excess"] = max(
+        status["excess"] + min(max(score, _strayed(live)), SHOCK) - ORDINARY, 0.0
+    )
     status["lack"] = max(status["lack"] + min(blandness, SHOCK / 2) - ORDINARY, 0.0)
     if status["excess"] == 0:
         status["excess_since"] = status["observed"] + 1
     if status["lack"] == 0:
         status["lack_since"] = status["observed"] + 1
+
+
+@inlined
+def _strayed(live: Live) -> float:
+    """A rough score of the distance from the state's level, which autoregression soon forgives."""
+    anchor, state, furthest = live.mixture.anchor, 0, 0.0
+    if anchor.dependence[0] == 0:
+        return 0.0
+    for other in range(len(anchor.centre)):
+        state = other if live.probabilities[other] > live.probabilities[state] else state
+    for j in range(len(anchor.weight)):
+        apart = (live.work.row.values[j, 0] - anchor.centre[state, j]) / anchor.spread[state, j]
+        furthest = max(furthest, apart * apart)
+    return (0.5 * furthest - STRAYING) / math.log(10)
 
 
 @inlined

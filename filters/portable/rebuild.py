@@ -114,7 +114,7 @@ def _estimate(model: Model, space: Space, timeline: Timeline) -> None:
     _, columns, features = model.mixture.densities.coefficients.shape
     size = columns * (features + 1)
     rows = Rows(np.zeros((size, 0)), np.zeros((0, columns), bool), np.zeros(0, bool))
-    block = em.Block(space, rows, timeline, 1.0, 1.0, empty_scratch(space.family, size, 0))
+    block = em.Block(space, rows, timeline, 1.0, empty_scratch(space.family, size, 0))
     Trial(block, model).improve(em.FROM_SHARES, 1)
 
 

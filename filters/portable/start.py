@@ -135,7 +135,7 @@ def _set_gauge(engine: Engine, described: Description) -> None:
     varied = (given > 0) | spreads.any(axis=0) | (means != means[0]).any(axis=0)
     narrowest = in_units(spreads.min(axis=0), live.window.unit)
     smallest = np.where(given > 0, in_units(given, live.window.unit), COARSEST * narrowest)
-    gauge.smallest_change[varied] = smallest[varied]
+    gauge.fine_change[varied] = smallest[varied]
     gauge.changes[:], live.constant[:] = np.where(given > 0, MANY_CHANGES, varied), ~varied
     if described.bounds is not None:
         sides = (gauge.low, gauge.at_low), (gauge.high, gauge.at_high)

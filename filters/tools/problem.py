@@ -100,7 +100,7 @@ def _unit_and_floor(column: Floats) -> tuple[float, float]:
     if (np.abs(scaled) >= LARGEST).any():
         raise InputError(f"the values differ in size by a factor of over {LARGEST:g}")
     gauge = empty_gauge(1)
-    gauge.smallest_change[0] = np.diff(np.unique(scaled)).min(initial=LARGEST)
+    gauge.fine_change[0] = np.diff(np.unique(scaled)).min(initial=LARGEST)
     gauge.changes[0] = np.count_nonzero(np.diff(scaled))
     unit = min(max(size * choose_unit(scaled.std(keepdims=True)), 2.0**-1000), 2.0**1023)
     return unit, float(gauge.floor()[0]) * (size / unit) ** 2

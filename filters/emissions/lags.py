@@ -19,6 +19,8 @@ LEAST_GAIN = 0.045
 FEATURE_GAIN = 0.002
 # Coefficients that sum to more than this make a state a random walk with a drift.
 UNIT_ROOT = 0.98
+# So do these, if the pull to the mean times the rows is what a walk shows by chance (Dickey-Fuller).
+WALK_LIKE, WALK_PULL = 0.85, 10.0
 
 
 @inner
@@ -109,6 +111,9 @@ def _regress_column(
             rest -= factor[b, a] * coefficients[b]
         coefficients[a] = rest / factor[a, a]
         total += coefficients[a]
-    if total > 1:  # A unit root at most, so that no forecast explodes.
+    # No forecast may explode, and a walk must not be drawn back to where it happened to have been.
+    if total > 1 or (
+        total > WALK_LIKE and count * (1 - total) < WALK_PULL and not space.lags_declared
+    ):
         coefficients[0] -= total - 1
     return cost

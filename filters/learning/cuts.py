@@ -35,6 +35,7 @@ class Features(NamedTuple):
     raw: Floats  # (T,) the first column as it is
     values: Floats  # (d, T)
     residuals: Floats  # the same array if the state ignores its past
+    steps: Floats | None  # if it follows its past
     level: Floats  # (T,) the values along their main direction
     smooth_level: Floats | None  # (T,) the same for a moving average, if that varies enough
 
@@ -51,11 +52,20 @@ def features(trial: Trial, state: int, index: Ints) -> Features:
     else:
         values = residuals = _standardise(raw)
     following = mixture.weight[modes:-1] * (mixture.owner == state)
+    changes = None
     if following.any():
+        changes = steps(rows[: 2 * columns].take(index, axis=1), columns)
         coefficients = mixture.densities.coefficients[modes + following.argmax()]
         lags = rows[columns:].take(index, axis=1).reshape(-1, columns, len(index))
         residuals = _standardise(raw - np.einsum("jp,pjt->jt", coefficients, lags))
-    return Features(raw[0], values, residuals, _principal(values), _persistent(values, SMOOTHING))
+    return Features(
+        raw[0], values, residuals, changes, _principal(values), _persistent(values, SMOOTHING)
+    )
+
+
+def steps(rows: Floats, columns: int) -> Floats:
+    """Each value less its first lag feature, standardised."""
+    return _standardise(rows[:columns] - rows[columns : 2 * columns])
 
 
 def state_cuts(rows: Features) -> Iterator[Flags]:
@@ -65,6 +75,8 @@ def state_cuts(rows: Features) -> Iterator[Flags]:
     """
     residuals, length = rows.residuals, len(rows.level)
     lines = [rows.smooth_level, _persistent(np.log(0.3 + np.abs(residuals)), 2 * SMOOTHING)]
+    if rows.steps is not None:
+        lines.append(_persistent(rows.steps, 2 * SMOOTHING))
     if length > 16 * SMOOTHING:
         echo = residuals.copy()
         echo[:, 1:] *= residuals[:, :-1]
@@ -72,7 +84,7 @@ def state_cuts(rows: Features) -> Iterator[Flags]:
     cuts = [_two_means(line) for line in lines if line is not None]
     if _has_memory(rows.level):
         cuts.append(_two_means(rows.level))
-    for source in (rows.values, residuals)[: 1 + (residuals is not rows.values)]:
+    for source in [rows.values] if rows.steps is None else [rows.values, rows.steps]:
         strength, place = _best_break(source)
         if strength > BREAK_STRENGTH + len(source):
             cuts.append(np.arange(length) >= place)

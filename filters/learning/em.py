@@ -363,5 +363,5 @@ def _maximise(block: Block, fit: Fit) -> float:
         mixture.cost[mode] = level_cost + lagged_cost
         cost += mixture.cost[mode]
     if space.family == REAL:
-        anchor.estimate(space, mixture, counts)
+        anchor.estimate(space, mixture, counts, scratch)
     return cost

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats
+from sohmm.filters.learning import cuts
 from sohmm.filters.learning.trial import Trial
 from sohmm.filters.particles.run import LEAST_SUPPORT
 
@@ -103,4 +104,11 @@ def _clarity(fewer: Trial, more: Trial) -> float:
 
 
 def _log_spread(trial: Trial) -> Floats:
-    return np.asarray(trial.occupancy @ np.log(trial.model.mixture.anchor.spread))
+    """The rows' log spread about their states' levels in each column, then about their slopes."""
+    levels = trial.occupancy @ np.log(trial.model.mixture.anchor.spread)
+    steps, weights = cuts.steps(trial.block.rows.values, len(levels)), trial.smoothed
+    sizes = trial.occupancy[:, None] + 1e-9
+    means = weights @ steps.T / sizes
+    variances = (weights @ steps.T**2 - sizes * means**2 + 1) / sizes
+    slopes = np.log(trial.occupancy @ variances / len(steps.T) + 1e-9) * len(steps.T) / 2
+    return np.concatenate([levels, slopes])

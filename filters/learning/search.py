@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
-from sohmm.filters.emissions.layout import CATEGORICAL
+from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.learning import cuts
 from sohmm.filters.learning.judge import Judge
 from sohmm.filters.learning.trial import Part, Trial, sub_block
@@ -27,6 +27,7 @@ MERGE_MARGIN = 1.0
 HOPE = 6.0
 # States whose levels differ by this multiple of their summed spreads are not tried as one.
 FAR = 3.5
+STAIRCASE_VISITS = 4
 # A new mode takes at least this many rows, and this share of its state.
 MODE_ROWS, MODE_SHARE = 3, 0.02
 
@@ -44,7 +45,7 @@ class Search:
         best, thorough = trial, suspects.any()
         for _ in range(ROUNDS):
             suspects = (suspects | self.judge.faults(best)) & ~best.anchored
-            proposals = [*self._simplifications(best, suspects)]
+            proposals = [*self._simplifications(best, suspects, thorough)]
             if onset is not None:
                 proposals += _births(best, onset)
             if thorough:
@@ -57,7 +58,7 @@ class Search:
             suspects = np.append(suspects, True)[best.sources]
         return best
 
-    def _simplifications(self, trial: Trial, suspects: Flags) -> Iterator[Trial]:
+    def _simplifications(self, trial: Trial, suspects: Flags, thorough: bool) -> Iterator[Trial]:
         """Merge the states, and the modes, that are hardest to tell apart."""
         parts, faults, owner = trial.parts, self.judge.faults(trial), trial.model.mixture.owner
         for pair in _confusable(trial, suspects, faults):
@@ -73,6 +74,11 @@ class Search:
                 yield trial.challenger(
                     [*others, Part(_fewer_modes(trial, shares, modes, size))], PASSES
                 )
+        free = [part for part in parts if not trial.anchored[part.source]]
+        if thorough and len(free) > 2 and _is_staircase(trial):
+            whole = np.concatenate([part.shares for part in free]).sum(axis=0)[None]
+            kept = [part for part in parts if trial.anchored[part.source]]
+            yield trial.challenger([*kept, Part(whole)], PASSES)
         for state in np.flatnonzero(suspects):
             others, shares = [part for part in parts if part.source != state], parts[state].shares
             if len(shares) > 1:
@@ -142,6 +148,12 @@ def _confusable(trial: Trial, suspects: Flags, faults: Flags) -> list[tuple[int,
     first, second = np.nonzero(np.triu(free & free[:, None] & (suspects | suspects[:, None]), 1))
     order = np.argsort(loss[first, second], kind="stable")[: 1 + suspects.sum() // 5]
     return [(int(first[pair]), int(second[pair])) for pair in order]
+
+
+def _is_staircase(trial: Trial) -> bool:
+    """Whether states are seldom revisited. No single merge may pay, and yet merging all of them."""
+    jumps = trial.fit.moves.sum() - trial.fit.moves.trace()
+    return bool(trial.block.space.family == REAL and jumps < STAIRCASE_VISITS * trial.model.states)
 
 
 def _are_far_apart(trial: Trial, first: int, second: int) -> bool:

@@ -5,6 +5,7 @@ The server may allocate at most 2 GiB. A wrong status fails the run; times and m
 
 import argparse
 import io
+import json
 import re
 import resource
 import time
@@ -46,6 +47,7 @@ def refusals(server: Server) -> None:
         ("8 million values", *post, b'{"values":[' + b"0," * (_FULL // 2) + b"0]}"),
         ("1.9 million values", *post, b'{"values":[' + b"0," * 1_900_000 + b"0]}"),
         ("5 million empty lists", *post, b'{"value":[' + b"[]," * (_FULL // 3) + b"[]]}"),
+        ("a million unknown fields", *post, json.dumps(dict.fromkeys(range(10**6), 0)).encode()),
         ("a million coordinates", *post, b'{"value":[' + b"0," * 10**6 + b"0]}"),
         ("nesting a million deep", *post, b'{"value":' + b"[" * 10**6 + b"]" * 10**6 + b"}"),
         ("a symbol of 16 MiB", *post, b'{"value":"' + b"x" * _FULL + b'"}'),

@@ -36,7 +36,7 @@ class Feed:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._news = asyncio.Event()
-        self._readers: dict[asyncio.Event, int | None] = {}  # to the incarnation followed
+        self._readers: dict[asyncio.Event, str | None] = {}  # to the stream followed
         self._is_closed = False
 
     def notify(self) -> None:
@@ -61,8 +61,8 @@ class Feed:
                     position = position if self._readers else latest
                 elif changed := await self._database.read(reads.latest_positions, position):
                     position = max(changed.values())
-                    for alarm, incarnation in self._readers.items():
-                        if incarnation is None or incarnation in changed:
+                    for alarm, stream_id in self._readers.items():
+                        if stream_id is None or stream_id in changed:
                             alarm.set()
             await asyncio.sleep(_PAUSE_SECONDS)
 
@@ -80,7 +80,7 @@ class Feed:
 
     async def _frames(self, head: Head | None, start: int) -> AsyncIterator[bytes]:
         alarm, across = asyncio.Event(), head is None
-        incarnation = self._readers[alarm] = head.incarnation if head else None
+        self._readers[alarm], incarnation = (head.id, head.incarnation) if head else (None, None)
         self.notify()
         try:
             yield b""  # now it counts as a reader, until it ends or is dropped
@@ -91,12 +91,12 @@ class Feed:
                 if events:
                     yield b"".join(_frame(event, across) for event in events)
                     start = cursor_of(events[-1], across_streams=across) + 1
+                elif head and await self._is_deleted(head):
+                    return
                 if len(events) < DEFAULT_PAGE:
                     try:
                         await asyncio.wait_for(alarm.wait(), _KEEPALIVE_SECONDS)
                     except TimeoutError:
-                        if head and await self._is_deleted(head):
-                            return
                         yield KEEPALIVE_COMMENT
         except UnavailableError:
             return  # the client reconnects with Last-Event-ID

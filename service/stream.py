@@ -34,7 +34,7 @@ class Stream:
         """The engine's work since the stored snapshot."""
         self.nbytes = engine.nbytes
         self._names: dict[int | None, str | None] = {}
-        self._saved_revision = engine.revision
+        self._saved_outline = self._outline()
         self._change: Change | None = None
         self._wants_snapshot = False
         self._read_registry()
@@ -56,7 +56,7 @@ class Stream:
         longest = _LONGEST_REPLAY_SECONDS + self.nbytes * _MORE_SECONDS_PER_BYTE
         return (
             self._wants_snapshot
-            or self.engine.revision != self._saved_revision
+            or self._outline() != self._saved_outline
             or (self._change is not None and self.replay_seconds > longest)
         )
 
@@ -91,7 +91,7 @@ class Stream:
         if self.needs_snapshot:
             self._changing().snapshot = engine.to_bytes()
             self._read_registry()
-            self._saved_revision, self._wants_snapshot = engine.revision, False
+            self._saved_outline, self._wants_snapshot = self._outline(), False
             self.replay_seconds = 0.0
         change, self._change = self._change, None
         if change is not None:
@@ -104,6 +104,10 @@ class Stream:
             head.state, head.state_count = engine.state, engine.count
             head.state_name = self._names.get(engine.state)
         return change
+
+    def _outline(self) -> object:
+        """What a replay of stored values would not bring back."""
+        return self.engine.revision, self.engine.family, self.engine.columns
 
     def _changing(self) -> Change:
         if self._change is None:

@@ -32,7 +32,7 @@ router = APIRouter(tags=["Update"])
 
 _LARGE_BYTES = 2**20
 _SHORT_REPLY = 256  # results that are written in less time than a hop to a thread
-_STREAMS_AT_ONCE = 32  # enough to share commits, few enough to leave the loop to other requests
+_STREAMS_AT_ONCE = 16  # enough to share commits, few enough to leave the loop to other requests
 
 
 @router.post(

@@ -5,9 +5,10 @@ the two together.
 """
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 
 from sohmm.filters.limits import MAX_HORIZON, MAX_SECONDS, MAX_TEXT_LENGTH
 from sohmm.filters.results import Event, Figure, Segment
@@ -19,6 +20,8 @@ Value = float | str | bool | list[float | None] | dict[str, float | None] | None
 Time = float | str | None
 Index = Annotated[int, Field(ge=0, le=MAX_INDEX)]
 
+_FEW_FIELDS = 32  # more than any body has
+
 
 class Closed(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
@@ -26,6 +29,14 @@ class Closed(BaseModel):
 
 class Body(Closed):
     model_config = ConfigDict(strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bound_unknown_fields(cls, content: object) -> object:
+        """The body is refused anyway, and pydantic would build an error for each of a million."""
+        if isinstance(content, dict) and len(content) > _FEW_FIELDS:
+            return dict(islice(content.items(), _FEW_FIELDS))
+        return content
 
 
 class ObservationsBody(Body):

@@ -92,10 +92,10 @@ def events_decided(
     return [StoredEvent(*row) for row in rows]
 
 
-def latest_positions(connection: Connection, after: int) -> dict[int, int]:
-    """Map each incarnation that has events after a position to the position of its last."""
+def latest_positions(connection: Connection, after: int) -> dict[str, int]:
+    """Map each stream that has events after a position to the position of its last."""
     rows = connection.execute(
-        "SELECT incarnation, position FROM sohmm_events WHERE position > ? ORDER BY position",
+        "SELECT stream, position FROM sohmm_events WHERE position > ? ORDER BY position",
         [after],
     ).fetchall()
     return dict(rows)

@@ -48,11 +48,11 @@ def test_events_across_streams_come_in_the_order_stored(http):
     assert page == {"events": [event for _, event in heard[1:]], "next": None}
 
 
-def test_a_reader_of_a_deleted_stream_is_let_go(stream, monkeypatch):
-    monkeypatch.setattr(feed, "_KEEPALIVE_SECONDS", 0.05)
+def test_a_reader_of_a_deleted_stream_is_let_go(stream):
     stream.post(value=1)
     with stream.http.stream("GET", f"{stream.path}/events?new_only=true", headers=SSE) as response:
         stream.http.delete(stream.path)
+        stream.post(values=VALUES)
         assert list(server_sent(response)) == []
 
 

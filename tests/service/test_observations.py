@@ -151,6 +151,6 @@ def test_extreme_finite_values_are_taken_or_refused_but_never_break_a_stream(str
         chosen = random.choice(extremes, 3, replace=False)
         response = stream.try_post(values=random.choice(chosen, 40).tolist())
         assert response.status_code in (200, 422), response.text
-    for route in ("states", "state-count", "forecast", "segments", "diagnostics"):
+    for route in ("states", "state-count", "forecast", "segments", "model", "diagnostics"):
         response = stream.http.get(f"{stream.path}/{route}")
         assert response.status_code == 409 or ok(response)

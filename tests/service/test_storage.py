@@ -47,6 +47,15 @@ def test_a_stream_evicted_after_every_request_continues_unchanged(database, http
             assert evicted.get(route) == cached.get(route)
 
 
+def test_column_names_that_came_with_no_numbers_survive_a_reload(database):
+    with embedded(database, cache_mb=0) as http:
+        stream = StreamClient(http)
+        stream.post(value=None)
+        stream.post(value={"a": None, "b": None})
+        stream.post(value={"b": 2, "a": 1})
+        assert stream.history()["value"][-1] == [1, 2]
+
+
 def test_short_batches_are_merged_into_few_rows_unchanged(database):
     values = [None] * 3 + [[value, -value] for value in regimes(length=220)]
     with embedded(database) as http:

@@ -36,8 +36,9 @@ class Direct:
                     response = await route.endpoint(Request(scope, receive))
                 except problems.EXPECTED as error:
                     response = problems.problem_reply(error)
-                return await response(scope, receive, send)
-        return await self._app(scope, receive, send)
+                await response(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
 
 
 def checked_id(stream_id: str) -> str:

@@ -1,6 +1,7 @@
 """Health and metrics."""
 
 import asyncio
+import logging
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -17,6 +18,8 @@ router = APIRouter(tags=["Operate"])
 
 _PROBE_SECONDS = 3.0  # probes and scrapes give up sooner than other requests
 
+_log = logging.getLogger("sohmm")
+
 
 @router.get("/healthz", response_model=Health)
 async def get_health() -> Response:
@@ -29,7 +32,11 @@ async def get_readiness(request: Request) -> Response:
     """200 once the kernels are compiled and while the database answers; otherwise 503."""
     if not streams_of(request).kernels_ready.is_set():
         raise ProblemError(503, "the kernels are being compiled or loaded")
-    await _count_streams(request)
+    try:
+        await _count_streams(request)
+    except UnavailableError as error:
+        _log.warning("Not ready: %s", error)
+        raise UnavailableError("the server's log has the cause") from None  # this route is open
     return json_reply({"status": "ok"})
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from sohmm.service.cli.main import main
 from sohmm.service.errors import StartError, UnavailableError
-from sohmm.service.storage import writes
+from sohmm.service.storage import reads, writes
 from sohmm.service.storage.database import Database
 from sohmm.service.storage.schema import FORMAT, TABLES, driver_for, open_database
 from tests.service.support import (
@@ -18,6 +18,7 @@ from tests.service.support import (
     embedded,
     eventually,
     joined,
+    metric,
     ok,
     problem,
     reference,
@@ -86,6 +87,18 @@ def test_after_a_commit_of_unknown_outcome_a_retry_doubles_nothing(stream, monke
     assert stream.get("state-count")["t"] == (199 if is_stored else 99)
     stream.post(values=VALUES[100:], expected_t=100)
     assert joined([stream.history()]) == reference(VALUES)
+
+
+def test_readiness_follows_the_database_and_keeps_its_address_private(http, monkeypatch):
+    def unreachable(*_):
+        raise UnavailableError("no route to db.internal")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(reads, "counter", unreachable)
+        assert "db.internal" not in problem(http.get("/readyz"), 503)
+        assert http.get("/healthz").status_code == 200
+        assert metric(http, "sohmm_database_up") == 0
+    assert http.get("/readyz").status_code == 200
 
 
 def test_retention_removes_old_history_and_keeps_the_model(database):

@@ -123,6 +123,8 @@ def check_arrays(engine: Engine, arrays: dict[str, np.ndarray], header: dict[str
     _require(set(arrays["marks.label"].tolist()) <= {0, *engine.registry.entries}, "marks.label")
     for name in ("adjusted", "season", "mixture.densities.dof"):
         _require((np.abs(arrays[name]) <= 4 * LARGEST).all(), name)
+    for name in ("mixture.densities.location", "mixture.densities.scale"):
+        _require((np.abs(arrays[name]) <= LARGEST**2).all(), name)
     _require(live.space.family != CATEGORICAL or not np.isnan(arrays["values"]).any(), "values")
     if live.space.family in (CATEGORICAL, COUNTS):
         most = limits.MAX_SYMBOLS - 1 if live.space.family == CATEGORICAL else limits.MAX_COUNT
@@ -139,6 +141,8 @@ def _check_model(engine: Engine) -> None:
     leaving = -rates.diagonal()
     onward = rates + np.diag(leaving)
     _require((onward >= 0).all() and np.allclose(onward.sum(axis=1), leaving, atol=0), "rates")
+    _require(not status["warming"] or len(rates) == 1, "status.warming")
+    _require(engine.tallied <= engine.t, "clock.t")
     _require(status["tick"] <= 2 * limits.MAX_SECONDS, "status.tick")
     _require(engine.live.mixture.tail[0] < 0.5, "mixture.tail")
     if clock["continuous"] and engine.t >= 0:

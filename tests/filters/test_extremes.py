@@ -35,6 +35,20 @@ def adaptive_settings(draw):
 
 
 @st.composite
+def textbook_settings(draw):
+    family, sizes = draw(st.sampled_from(["real", "counts"])), st.sampled_from([1.0, 1e-12, 1e12])
+    names = ["shape", "rate"] + ["mean", "weight"] * (family == "real")
+    prior = {name: draw(sizes) for name in names}
+    textbook = {"concentration": draw(sizes), "stickiness": draw(sizes), "prior": prior}
+    return {
+        "family": family,
+        "textbook": textbook,
+        "max_states": draw(st.integers(1, 4)),
+        "particles": 8,
+    }
+
+
+@st.composite
 def scenarios(draw, choices):
     """Stretches that are constant or noisy, with nulls anywhere."""
     declared, random = draw(choices), np.random.default_rng(draw(st.integers(0, 9)))
@@ -91,4 +105,10 @@ seeded = settings(
 @settings(seeded, max_examples=100)
 @given(scenarios(adaptive_settings()))
 def test_the_adaptive_model_survives(scenario):
+    survive(*scenario)
+
+
+@settings(seeded, max_examples=50)
+@given(scenarios(textbook_settings()))
+def test_the_textbook_model_survives(scenario):
     survive(*scenario)

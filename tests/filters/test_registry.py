@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from sohmm import OnlineHMM
-from sohmm.filters.registry import inherit
+from sohmm.filters.labelling import inherit
 from tests.filters import streams
 from tests.filters.streams import of_type, published
 
@@ -23,7 +23,28 @@ def test_an_early_spike_takes_no_label(spike_at):
     assert batch.state_count.max() == 3
 
 
-@pytest.mark.parametrize("kind", ["scalar", "counts"])
+@pytest.mark.parametrize("kind", ["scalar", "vector", "counts"])
+def test_a_clear_regime_is_confirmed_within_five_observations(kind):
+    delays = []
+    for seed in range(5):
+        stream = streams.stream(kind, "markov", np.repeat([1, 2, 3], 100), seed)
+        births = of_type("state_born", stream.feed(stream.fresh()))
+        delays += [event.t % 100 + 1 for event in births if event.t >= 100]
+    assert len(delays) == 10
+    assert max(delays) <= 5
+
+
+@pytest.mark.parametrize("kind", streams.KINDS)
+def test_noise_uses_up_no_label(kind):
+    """A false state is merged away soon, but its number is gone and someone was told of it."""
+    false_starts = 0
+    for seed in range(40):
+        stream = streams.stream(kind, "markov", [1] * 60, seed)
+        false_starts += stream.feed(stream.fresh()).state_count.max() > 1
+    assert false_starts <= 1
+
+
+@pytest.mark.parametrize("kind", ["scalar", "counts", "categories"])
 def test_after_a_long_quiet_old_and_new_regimes_are_both_recognised(kind):
     quiet = 150_000
     stream = streams.stream(
@@ -59,6 +80,15 @@ def test_at_the_bound_the_stalest_retires_and_returns_with_its_label(dynamics):
     assert published(restored.update_many(values[300:], times[300:])) == published(second)
 
 
+def test_labels_are_never_reused_however_many_regimes_pass():
+    means = 30.0 * np.random.default_rng(0).permutation(24)
+    values, hmm = levels(means, 40), OnlineHMM(max_states=2, ar_order=0)
+    batch = hmm.update_many(values)
+    assert batch.state[39::40].tolist() == list(range(1, 25))
+    assert batch.state_count.max() == 2
+    assert OnlineHMM.from_bytes(hmm.to_bytes()).states() == hmm.states()
+
+
 def test_one_state_at_a_time():
     batch = OnlineHMM(max_states=1).update_many(levels([0, 20, 0]))
     assert batch.state[59::60].tolist() == [1, 2, 1]
@@ -91,6 +121,11 @@ def test_with_a_half_life_a_state_follows_its_drift(half_life):
     assert hmm.states().states[0].mean == approx(
         drift[-1] - slope * half_life / np.log(2), abs=0.35
     )
+
+
+def test_a_step_without_noise_is_a_regime():
+    batch = OnlineHMM().update_many([5.0] * 300 + [7.0] * 100 + [5.0] * 50)
+    assert batch.state[[299, 399, 449]].tolist() == [1, 2, 1]
 
 
 def test_a_name_stays_with_its_label():

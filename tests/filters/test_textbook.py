@@ -1,6 +1,8 @@
 """Textbook mode against the standard HMM summed over all of its paths."""
 
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -127,3 +129,10 @@ def test_it_cannot_be_frozen():
     with pytest.raises(InputError, match="textbook"):
         hmm.learning = False
     assert hmm.learning
+
+
+def test_tied_weights_do_not_stall_resampling():
+    """In another process, since a kernel that loops for ever cannot be interrupted."""
+    hmm = "OnlineHMM(textbook={'stickiness': 1e12}, max_states=2, particles=8)"
+    script = f"from sohmm import OnlineHMM; print({hmm}.update_many([None] * 50).t[-1])"
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=90).strip() == b"49"

@@ -45,7 +45,7 @@ def test_a_year_or_more_forgets_the_state(gap, continuous):
 
 
 def smooth(gaps, continuous):
-    chain, kind = empty_chain(3, len(gaps))._replace(rates=RATES), np.arange(len(gaps))
+    chain, kind = empty_chain(RATES, len(gaps)), np.arange(len(gaps))
     chain.matrices[:] = [step_matrix(RATES, gap, continuous) for gap in gaps]
     filtered, smoothed, moves = *np.empty((2, 3, len(gaps))), np.empty((3, 3))
     evidence = forward_backward(

@@ -8,8 +8,8 @@ from sohmm import OnlineHMM
 
 @pytest.mark.parametrize(
     "law",
-    [stats.poisson(0.05), stats.poisson(12), stats.nbinom(3, 0.1)],
-    ids=["rare", "poisson", "overdispersed"],
+    [stats.poisson(0.05), stats.poisson(12), stats.nbinom(3, 0.1), stats.poisson(1e9)],
+    ids=["rare", "poisson", "overdispersed", "huge"],
 )
 def test_one_law_is_one_state_with_that_law(law):
     values, hmm = law.rvs(4000, random_state=0), OnlineHMM(family="counts")

@@ -8,6 +8,7 @@ from sohmm import OnlineHMM
 from tests.filters import streams
 
 LENGTH = 20_000
+ZIPF = 1 / np.arange(1, 41) ** 2 / (1 / np.arange(1, 41) ** 2).sum()
 
 
 def switching(kind, random):
@@ -20,11 +21,13 @@ CASES = {
     "autocorrelated": lambda random: lfilter([1], [1, -0.8], random.normal(size=LENGTH)),
     "regimes": lambda random: switching("scalar", random),
     "vectors": lambda random: switching("vector", random),
+    "partly missing vectors": lambda random: switching("partial", random),
     "wide vectors": lambda random: random.normal(size=(LENGTH, 16)),
     "counts": lambda random: random.poisson(30, LENGTH),
     "counts in regimes": lambda random: switching("counts", random),
     "counts, overdispersed": lambda random: random.negative_binomial(2, 0.05, LENGTH),
     "counts in columns": lambda random: random.poisson([4, 20, 300], (LENGTH, 3)),
+    "categories": lambda random: random.choice(40, LENGTH, p=ZIPF).astype(str),
 }
 
 
@@ -43,6 +46,12 @@ def test_small_counts_raise_no_more_alarms_than_promised(rate):
     scores = OnlineHMM(family="counts").update_many(values).anomaly_score[1000:]
     assert np.mean(scores > 2) < 0.025
     assert np.mean(scores > 3) < 0.0025
+
+
+def test_textbook_scores_are_calibrated():
+    hmm = OnlineHMM(textbook={"stickiness": 50}, max_states=2, particles=16)
+    scores = hmm.update_many(np.random.default_rng(0).normal(size=LENGTH)).anomaly_score
+    assert 0.006 < np.mean(scores > 2) < 0.015
 
 
 def test_a_further_value_scores_higher():

@@ -55,7 +55,7 @@ def start(settings: Settings) -> Engine:
     status, age = engine.status, int(np.clip(model.past.level.count.sum(), YOUNGEST, OLDEST))
     status["warming"], status["observed"], status["due"] = 0, age, age + FIRST_REVIEW
     status["tick"] = described.typical_gap
-    status["birth"] = min(model.mixture.weight[-1] / 2, 0.25 / (age + 100))
+    status["birth"] = engine.learner.schedule.birth_chance(age, model.mixture.weight[-1])
     stream.reseed(engine.live, np.full(model.states, 1 / model.states), 1)
     return engine
 

@@ -44,7 +44,7 @@ from sohmm.service.streams import Streams
 _DIRECT = (observations, forecast)
 _ROUTERS = (*_DIRECT, present, streams, past, dashboard, events, tools, operate)
 _WORKING_THREADS = 64  # far more than cores, so that long batches do not queue short work
-_LARGE_BODIES = 4  # handled at once, since each takes tens of times its size in memory
+_LARGE_BODIES = max(4, os.cpu_count() or 1)  # at once: each takes tens of times its size in memory
 _LAST_SNAPSHOTS_SECONDS = 3.0  # streams not reached by then are replayed at the next start
 
 _log = logging.getLogger("sohmm")

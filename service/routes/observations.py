@@ -30,7 +30,7 @@ from sohmm.service.streams import Streams
 
 router = APIRouter(tags=["Update"])
 
-_LARGE_BYTES = 2**20
+_LARGE_BYTES = 2**18
 _SHORT_REPLY = 256  # results that are written in less time than a hop to a thread
 _STREAMS_AT_ONCE = 16  # enough to share commits, few enough to leave the loop to other requests
 

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 
+import httpx
 import pytest
 
 from tests.service.running import SOHMM, Server, clean_environment
@@ -58,6 +59,22 @@ def test_a_full_disk_is_a_503_until_there_is_room(tmp_path):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (most, most))
         stream.post(values=VALUES[300:], expected_t=300)
         assert joined([stream.history()]) == reference(VALUES)
+
+
+def test_a_first_start_says_that_it_compiles_and_can_be_stopped_meanwhile(tmp_path):
+    command = [*SOHMM, "serve", "--port=0", "--database", tmp_path / "a.db"]
+    variables = clean_environment(SOHMM_CACHE_DIR=tmp_path / "kernels")
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().split()[-1]
+            with httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
+                assert http.get("/healthz").status_code == 200
+                assert "compiled" in problem(http.get("/readyz"), 503)
+            process.terminate()
+            assert process.wait(30) == 0
+            assert "compiling" in process.stdout.read()
+        finally:
+            process.kill()
 
 
 def test_a_second_process_on_one_file_is_refused(server):

@@ -17,6 +17,8 @@ CLIP = 3.5
 # What the cheap tests ask for: standard errors of autocorrelation, a squared shift in standard
 # errors, and a Jarque-Bera statistic. Noise passes each about one time in fifteen.
 SIGNIFICANCE, BREAK_STRENGTH, MISSHAPEN = 1.8, 6.0, 6.0
+# The lag feature, about a dozen steps back, against which a slope shows through noise.
+SLOPE_FEATURE = 4
 # Two cuts that differ in less than this share of the smaller side lead EM to the same place.
 ALIKE = 0.2
 # Clusters are preferred while they narrow the spread by this multiple of their entropy.
@@ -54,18 +56,13 @@ def features(trial: Trial, state: int, index: Ints) -> Features:
     following = mixture.weight[modes:-1] * (mixture.owner == state)
     changes = None
     if following.any():
-        changes = steps(rows[: 2 * columns].take(index, axis=1), columns)
         coefficients = mixture.densities.coefficients[modes + following.argmax()]
         lags = rows[columns:].take(index, axis=1).reshape(-1, columns, len(index))
+        changes = _standardise(raw - lags[min(SLOPE_FEATURE, len(lags) - 1)])
         residuals = _standardise(raw - np.einsum("jp,pjt->jt", coefficients, lags))
     return Features(
         raw[0], values, residuals, changes, _principal(values), _persistent(values, SMOOTHING)
     )
-
-
-def steps(rows: Floats, columns: int) -> Floats:
-    """Each value less its first lag feature, standardised."""
-    return _standardise(rows[:columns] - rows[columns : 2 * columns])
 
 
 def state_cuts(rows: Features) -> Iterator[Flags]:
@@ -76,7 +73,7 @@ def state_cuts(rows: Features) -> Iterator[Flags]:
     residuals, length = rows.residuals, len(rows.level)
     lines = [rows.smooth_level, _persistent(np.log(0.3 + np.abs(residuals)), 2 * SMOOTHING)]
     if rows.steps is not None:
-        lines.append(_persistent(rows.steps, 2 * SMOOTHING))
+        lines.append(_persistent(rows.steps, SMOOTHING))
     if length > 16 * SMOOTHING:
         echo = residuals.copy()
         echo[:, 1:] *= residuals[:, :-1]

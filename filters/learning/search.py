@@ -152,8 +152,7 @@ def _confusable(trial: Trial, suspects: Flags, faults: Flags) -> list[tuple[int,
 
 def _is_staircase(trial: Trial) -> bool:
     """Whether states are seldom revisited. No single merge may pay, and yet merging all of them."""
-    jumps = trial.fit.moves.sum() - trial.fit.moves.trace()
-    return bool(trial.block.space.family == REAL and jumps < STAIRCASE_VISITS * trial.model.states)
+    return bool(trial.block.space.family == REAL and trial.switches < STAIRCASE_VISITS * trial.model.states)
 
 
 def _are_far_apart(trial: Trial, first: int, second: int) -> bool:

@@ -96,6 +96,10 @@ class Trial:
     def dependence(self) -> float:
         return float(self.model.mixture.anchor.dependence[0])
 
+    @property
+    def switches(self) -> float:
+        return float(self.fit.moves.sum() - self.fit.moves.trace())
+
     @cached_property
     def census(self) -> Census:
         fit = self.fit

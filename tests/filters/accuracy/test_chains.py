@@ -11,13 +11,6 @@ from benchmarks.accuracy.scores import label_error
 from sohmm import OnlineHMM
 
 SEEDS = range(3)
-NAMES = [
-    "three separated levels",
-    "overlapping levels",
-    "calm and volatile",
-    "seven levels",
-    "heavy-tailed levels",
-]
 
 
 class Run(NamedTuple):
@@ -36,11 +29,27 @@ def run(name, seed):
     return Run(hmm.count == len(set(truth)), label_error(truth, batch.state), *shortfall)
 
 
-@pytest.mark.parametrize("name", NAMES)
+def every_run():
+    return [run(name, seed) for name in CHAINS for seed in SEEDS]
+
+
+@pytest.mark.parametrize("name", CHAINS)
 def test_the_states_of_a_chain_are_found(name):
     runs = [run(name, seed) for seed in SEEDS]
     assert sum(not one.is_counted for one in runs) <= 1, runs
     assert np.median([one.extra_error for one in runs]) <= 0.05, runs
+
+
+def test_the_count_is_right_in_nineteen_runs_of_twenty():
+    assert np.mean([one.is_counted for one in every_run()]) >= 0.95
+
+
+def test_labels_are_nearly_as_good_as_the_true_models():
+    assert np.mean([one.extra_error for one in every_run()]) <= 0.018
+
+
+def test_late_predictions_are_nearly_as_good_as_the_true_models():
+    assert np.mean([one.regret for one in every_run()]) <= 0.008
 
 
 def test_three_separated_levels_over_fifty_seeds():

@@ -1,6 +1,6 @@
 """Awkward series at default settings: noise is one state, and regimes show through it.
 
-The aim is 95% of runs right, so a shape may miss on one seed.
+The aim is 95% of runs right. So a shape may miss on one seed, while all together must reach that.
 """
 
 from functools import cache
@@ -10,35 +10,10 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy.scores import label_error
-from benchmarks.accuracy.shapes import DAY, SHAPES
+from benchmarks.accuracy.shapes import DAY, SHAPES, SLOPES
 from sohmm import OnlineHMM
 
 SEEDS = range(3)
-NAMES = [
-    "normal noise",
-    "heavy-tailed noise",
-    "skewed noise",
-    "autocorrelated noise",
-    "spikes",
-    "bursts of outliers",
-    "rounded noise",
-    "constant",
-    "random walk",
-    "trend",
-    "daily cycle",
-    "noise in 12 columns",
-    "levels",
-    "levels, tiny units",
-    "levels, huge offset",
-    "levels, heavy tails",
-    "levels, spikes",
-    "levels, rounded",
-    "levels, orders of magnitude apart",
-    "levels, one of exact zeros",
-    "levels, daily cycle",
-    "change of autocorrelation",
-    "flat line",
-]
 
 
 class Run(NamedTuple):
@@ -62,9 +37,14 @@ def counts_and_errors(name):
     return [(run.hmm.count, round(label_error(truth, run.labels), 3)) for run in runs(name)]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SHAPES)
 def test_a_shape_gets_its_count_and_its_labels(name):
     assert sum(not run.is_right for run in runs(name)) <= 1, counts_and_errors(name)
+
+
+def test_nineteen_runs_in_twenty_are_right():
+    missed = [name for name in SHAPES for run in runs(name) if not run.is_right]
+    assert len(missed) <= 0.05 * len(SHAPES) * len(SEEDS), missed
 
 
 @pytest.mark.parametrize(
@@ -73,3 +53,10 @@ def test_a_shape_gets_its_count_and_its_labels(name):
 )
 def test_a_period_is_found_only_where_there_is_one(name, period):
     assert [run.hmm.inferred()["period"] for run in runs(name)] == [period] * len(SEEDS)
+
+
+def test_each_slope_is_reported_as_its_states_drift():
+    for run in runs("change of slope"):
+        states = sorted(run.hmm.states().states, key=lambda state: -state.share)[:2]
+        drifts = [state.drift for state in sorted(states, key=lambda state: state.label)]
+        assert drifts == pytest.approx(SLOPES.tolist(), rel=0.1)

@@ -1,13 +1,10 @@
 """Checks of single fields, for settings, models and arguments. Each names the field it refuses."""
 
-import math
 import reprlib
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any
-
-import numpy as np
 
 from sohmm.filters.errors import InputError
 from sohmm.filters.limits import MAX_TEXT_LENGTH
@@ -25,13 +22,13 @@ def is_number(value: object) -> bool:
     """Booleans and numpy's durations count as integers in Python, but are no measurements."""
     if isinstance(value, Decimal):
         return not value.is_nan()
-    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
+    return isinstance(value, Real) and type(value).__name__ not in ("bool", "timedelta64")
 
 
 def is_missing(value: object) -> bool:
     """None, NaN, or one of pandas' markers, known by name so that pandas need not be imported."""
-    if isinstance(value, float | np.floating):
-        return math.isnan(value)
+    if isinstance(value, Real):
+        return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.codegen import CPUCodeLibrary
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -72,22 +73,47 @@ def _is_writable() -> bool:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the GIL."""
+    """Compile a function that Python calls. It releases the GIL, and may not allocate.
+
+    In return no reference is counted, which would cost a step of the filter more than its work.
+    """
+    return _compile(function, _nrt=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """As `kernel`, for a function that makes arrays and takes only a few."""
+    return _compile(function)
+
+
+def _compile(function: Function, **options: bool) -> Function:
     previous = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator"
     try:
-        cache = is_cached() or _is_writable()
-        options = {"nogil": True, "cache": cache, "no_cfunc_wrapper": True, **_OPTIONS}
-        return cast(Function, numba.njit(**options)(function))
+        options |= {"nogil": True, "cache": is_cached() or _is_writable(), "no_cfunc_wrapper": True}
+        return cast(Function, numba.njit(**options, **_OPTIONS)(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = previous
 
 
-def inner(function: Function) -> Function:
-    """Compile a function into the kernels that call it; from Python it runs uncompiled.
+def _optimise_privately(
+    library: Any, optimise: Any = CPUCodeLibrary._optimize_final_module
+) -> None:
+    """Make each kernel call its own copy of an inner function.
 
-    It may not allocate. In return no reference is counted, which would cost more than the work.
+    Otherwise it binds to whichever copy was loaded first. Copies round differently, so the process
+    that compiled would not agree, bit for bit, with one that read the cache.
     """
+    for function in library._final_module.functions if library._object_caching_enabled else ():
+        if function.linkage.name == "linkonce_odr" and "sohmm" in function.name:
+            function.linkage = "internal"
+    optimise(library)
+
+
+CPUCodeLibrary._optimize_final_module = _optimise_privately
+
+
+def inner(function: Function) -> Function:
+    """Compile a function into the kernels that call it; from Python it runs uncompiled."""
     return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
 
 

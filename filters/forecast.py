@@ -28,6 +28,8 @@ from sohmm.filters.stream import particles_of
 BACKGROUND_DOF = 3.0
 # In textbook mode, terms times quantiles times steps are thinned to about this many.
 MOST_TERMS = 200_000
+# Lags this many spreads from the current level are left out of a forecast.
+REACH = 12.0
 
 
 class Mix(NamedTuple):
@@ -108,8 +110,8 @@ def _run_ahead(live: Live, times: Floats) -> Floats:
 def _owned_densities(live: Live, index: np.ndarray, own: np.ndarray | int) -> Densities:
     cloud, side = live.cloud, live.status["side"][0]
     densities = empty_densities(live.space.family, len(index), len(live.constant), 0)
-    statistics = (array[side, index, own] for array in (cloud.count, cloud.mean, cloud.squares))
-    set_densities(live, *statistics, densities)
+    where = side, index, own
+    set_densities(live, cloud.count[where], cloud.mean[where], cloud.squares[where], densities)
     return densities
 
 
@@ -157,7 +159,7 @@ def _textbook_outlook(live: Live, horizon: int, most_terms: int) -> tuple[Floats
 def _spread_evenly(weights: Floats, count: int) -> np.ndarray:
     """Indices in proportion to the weights."""
     totals = np.cumsum(weights)
-    return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
+    return np.asarray(totals.searchsorted((np.arange(count) + 0.5) * (totals[-1] / count)))
 
 
 def _staying(live: Live, horizon: int, gap: float) -> Floats:
@@ -206,10 +208,24 @@ def _add_values(
     low, high = engine.learner.gauge.bounds()
     with np.errstate(over="ignore"):
         figures = np.minimum(np.maximum(figures * window.unit, low), high)
+    gauge = engine.learner.gauge
+    for column in np.flatnonzero(gauge.is_rounded(int(engine.status["observed"]))).tolist():
+        seen = window.values[: engine.clock["size"], column]
+        reach = 0.55 * gauge.fine_change[column] * window.unit[column]
+        figures[:, 1:, column] = _snapped(figures[:, 1:, column], seen, reach)
     for ahead, (mean, *values) in zip(
         steps, (figures if columns > 1 else figures[:, :, 0]).tolist(), strict=True
     ):
         ahead.mean, ahead.quantiles = mean, dict(zip(levels, values, strict=True))
+
+
+def _snapped(quantiles: Floats, seen: Floats, reach: float) -> Floats:
+    """A quantile of rounded values is one of them: the nearest seen, if within half a step."""
+    seen = np.sort(seen[~np.isnan(seen)])
+    if not len(seen):
+        return quantiles
+    nearest = seen[np.searchsorted(seen[:-1] / 2 + seen[1:] / 2, quantiles)]
+    return np.where(np.abs(nearest / 2 - quantiles / 2) <= reach / 2, nearest, quantiles)
 
 
 def _terms(mix: Mix, column: int) -> Floats:
@@ -232,7 +248,14 @@ def _simulated(live: Live, mix: Mix, column: int, levels: Floats) -> Floats:
     starts = starts.take(_spread_evenly(particles["weight"], PATHS))
     lags, size = window.spans[-1], window.clock["size"][0]
     values = np.empty((lags + len(mix.weights), PATHS))
-    values[:lags] = window.adjusted[np.maximum(np.arange(size - lags, size), 0), column, None]
+    past = window.adjusted[np.maximum(np.arange(size - lags, size), 0), column]
+    anchor, state = live.mixture.anchor, live.probabilities[:-1].argmax()
+    # A spike, or a value from another level, says nothing of where this state goes next.
+    centre, reach = anchor.centre[state, column], REACH * anchor.spread[state, column]
+    is_plain = np.abs(past - centre) < reach
+    if not is_plain.all() and is_plain.any():
+        past = np.interp(np.arange(lags), np.flatnonzero(is_plain), past[is_plain])
+    values[:lags] = past[:, None]
     key = int(live.rules["seed"][0] ^ (window.clock["t"][0] << 20))
     simulate_paths(live, starts, _terms(mix, column), column, NORMAL_GRID.copy(), key, values)
     future = values[lags:]

@@ -39,10 +39,8 @@ def _smooth(engine: Engine, values: Floats, times: Floats, start: int, restarts:
     load(window, values, times, restarts)
     size = int(window.clock["size"][0])
     if not size:
-        return (
-            np.repeat(model.by_state(model.total.level.count)[:, None], len(values), 1)
-            / model.total.level.count.sum()
-        )
+        shares = model.by_state(model.total.level.count) / model.total.level.count.sum()
+        return np.repeat(shares[:, None], len(values), axis=1)
     readjust(window)
     block = make_block(window, 0, live.space, 1.0)
     smoothed = Trial(block, model).improve(FROM_PARAMETERS, 1).smoothed

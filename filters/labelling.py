@@ -89,7 +89,8 @@ class Labelling:
             length = int(np.append(rows[::-1], False).argmin())
             status["leader"], status["leader_run"] = label, length - 1
             status["leader_onset"] = marks["t"][-length]
-            status["leader_time"] = self.time - marks["gap"][len(marks) - length + 1 :].sum()
+            gaps = marks["gap"][len(marks) - length + 1 :]
+            status["leader_time"] = self.time - gaps[np.isfinite(gaps)].sum()
         return label
 
     def rotate(self, trial: Trial, max_states: int) -> Trial:

@@ -1,7 +1,7 @@
 """A model as EM last left it, and what its states look like."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Model:
         """Each mode's chance given its state, outliers aside."""
         modes = len(self.mixture.owner)
         weights = self.mixture.weight[:modes] + self.mixture.weight[modes:-1]
-        return cast(Floats, weights / self.by_state(weights)[self.mixture.owner])
+        return weights / self.by_state(weights)[self.mixture.owner]
 
     def means(self) -> Floats:
         """(K, d) in the window's units, or (K, symbols) probabilities."""
@@ -99,7 +99,7 @@ def empty_model(family: int, owner: Ints, columns: int, features: int) -> Model:
 
 def copied(arrays: Arrays) -> Arrays:
     """A deep copy of a named tuple of arrays."""
-    return type(arrays)(*(copied(a) if isinstance(a, tuple) else a.copy() for a in arrays))
+    return type(arrays)(*[copied(a) if isinstance(a, tuple) else a.copy() for a in arrays])
 
 
 def discount(evidence: Evidence, owner: Ints, keep: Floats) -> None:

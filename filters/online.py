@@ -30,8 +30,9 @@ from sohmm.filters.results import (
 from sohmm.filters.settings import Settings
 from sohmm.filters.times import one_time, require_order, to_seconds
 
-# Values times columns squared times particles that take well under a millisecond.
+# Values times columns times particles that take well under a millisecond.
 _QUICK_WORK = 1024
+_FIGURES = (RESULT.names or ())[:6]
 
 
 class OnlineHMM:
@@ -93,9 +94,11 @@ class OnlineHMM:
         parsed, encoded = self._admit(values, seconds)
         results, first = np.empty(len(encoded), RESULT), self.t + 1
         events, details = self._advance(encoded, seconds, new_sequence, results, detail)
-        figures = (np.ascontiguousarray(results[name]) for name in (RESULT.names or ())[:6])
-        index = np.arange(first, first + len(encoded))
-        return Batch(index, seconds, parsed, *figures, events, details, self.columns)  # type: ignore[call-arg]
+        figures = {name: results[name].copy() for name in _FIGURES}
+        indices = np.arange(first, first + len(encoded))
+        return Batch(
+            indices, seconds, parsed, **figures, events=events, detail=details, columns=self.columns
+        )
 
     def replay(
         self, values: Any, times: Any = None, *, new_sequence: bool = False, events_issued: int

@@ -11,18 +11,20 @@ import numpy as np
 
 from sohmm.filters import special
 from sohmm.filters.arrays import Floats, Ints
-from sohmm.filters.compiled import inlined, kernel
+from sohmm.filters.compiled import allocating_kernel, inlined
 from sohmm.filters.dynamics.semi_markov import age_bin
 from sohmm.filters.emissions.lags import UNIT_ROOT
 from sohmm.filters.emissions.layout import owner_of
 from sohmm.filters.particles.layout import Live, Records
 
+# Stratified, these place a 5% quantile to about a twentieth of a standard deviation.
 PATHS = 1024
-RARE_RESET = 0.02
+# Resets are rare below this share of the values that follow their past.
+RARE_RESET = 0.03
 NORMAL_GRID = np.array([NormalDist().inv_cdf((path + 0.5) / PATHS) for path in range(PATHS)])
 
 
-@kernel
+@allocating_kernel
 def simulate_paths(
     live: Live, starts: Records, terms: Floats, column: int, grid: Floats, key: int, values: Floats
 ) -> None:
@@ -33,7 +35,7 @@ def simulate_paths(
     """
     spans, coefficients = live.window.spans, live.mixture.densities.coefficients
     states, paths = len(live.rates), len(grid)
-    slots, stand_in = np.empty(paths, np.int64), np.empty((2, len(coefficients)), np.int64)
+    slots, stand_in = np.empty(paths, np.int64), np.empty(len(coefficients), np.int64)
     _set_stand_ins(live, column, stand_in)
     for row in range(spans[-1], len(values)):
         for path in range(paths):
@@ -45,8 +47,7 @@ def simulate_paths(
                 if states > 1:
                     _move(live, starts, path, special.uniform(key, counter + 1))
                 draw = special.uniform(key, counter + 2)
-                slot = _pick_slot(live, starts[path]["state"], draw)
-                slots[path] = stand_in[int(starts[path]["state"] != slots[path]), slot]
+                slots[path] = stand_in[_pick_slot(live, starts[path]["state"], draw)]
         for path in range(paths):
             slot, z = slots[path], grid[path]
             dof = terms[2, slot]
@@ -70,19 +71,14 @@ def simulate_paths(
 
 @inlined
 def _set_stand_ins(live: Live, column: int, stand_in: Ints) -> None:
-    """For each slot, the one to use within a stay, and the one to use on entering the state.
-
-    Rare returns to the level are mostly entries, and a walk has no level to return to.
-    """
+    """The slot to use for each. A walk's rare resets are spikes among its lags, not a way home."""
     weight, modes = live.mixture.weight, len(live.mixture.owner)
     for level in range(modes):
         lagged, persistence = modes + level, 0.0
         for coefficient in live.mixture.densities.coefficients[lagged, column]:
             persistence += coefficient
-        is_rare = weight[level] < RARE_RESET * weight[lagged]
-        stand_in[0, level], stand_in[0, lagged] = lagged if is_rare else level, lagged
-        is_walk = persistence > UNIT_ROOT and weight[lagged] > 0
-        stand_in[1, level] = stand_in[1, lagged] = lagged if is_walk else level
+        is_walk = persistence > UNIT_ROOT and weight[level] < RARE_RESET * weight[lagged]
+        stand_in[level], stand_in[lagged] = lagged if is_walk else level, lagged
 
 
 @inlined

@@ -143,7 +143,7 @@ def _arrays(
         "total": learner.model.total,
         "allowance": live.allowance,
         "probabilities": live.probabilities,
-        "cloud": stream.Cloud(*(array[side, :particles] for array in live.cloud)),
+        "cloud": live.cloud._make(array[side, :particles] for array in live.cloud),
     }
     for name, item in whole.items():
         yield from _flatten(name, item)

@@ -40,7 +40,7 @@ def ages(path: Ints, slots: Ints, restarts: Flags, first_age: int) -> Ints:
     """Return each row's age, from 1 at the first row of a stay."""
     begins = restarts | (np.diff(path, prepend=path[0]) != 0)
     starts = np.append(slots[0] - first_age + 1, slots[begins])
-    return np.maximum(slots - starts[np.cumsum(begins)] + 1, 1)
+    return np.asarray(np.maximum(slots - starts[np.cumsum(begins)] + 1, 1))
 
 
 def count_stays(path: Ints, age: Ints, usable: Flags, states: int) -> Floats:

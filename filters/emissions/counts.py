@@ -13,7 +13,7 @@ from sohmm.filters.emissions.layout import Densities, Rows
 PRIOR_EVENTS = 0.5
 # A mode's dispersion leans on the typical one with the weight of this many observations.
 PRIOR_WEIGHT = 10.0
-# Below this the law is Poisson's for every purpose, and lgamma starts to lose digits.
+# Below this the law is Poisson's for every purpose.
 LEAST_DISPERSION = 1e-13
 BACKGROUND_DISPERSION = 5.0
 
@@ -21,7 +21,11 @@ BACKGROUND_DISPERSION = 5.0
 @inner
 def log_mass(value: float, mean: float, dispersion: float) -> float:
     size = 1 / dispersion
-    ways = math.lgamma(value + size) - math.lgamma(size) - math.lgamma(value + 1)
+    if size > 1e5:  # By Stirling's series, as the two huge log gammas would cancel.
+        ways = (value + size - 0.5) * math.log1p(value / size) + value * (math.log(size) - 1)
+    else:
+        ways = math.lgamma(value + size) - math.lgamma(size)
+    ways -= math.lgamma(value + 1)
     return ways - size * math.log1p(mean / size) - value * math.log1p(size / mean)
 
 

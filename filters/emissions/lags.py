@@ -19,7 +19,7 @@ LEAST_GAIN = 0.045
 FEATURE_GAIN = 0.002
 # Coefficients that sum to more than this make a state a random walk with a drift.
 UNIT_ROOT = 0.98
-# So do these, if the pull to the mean times the rows is what a walk shows by chance (Dickey-Fuller).
+# So do these, if the pull to the mean, times the rows, is what a walk shows by chance.
 WALK_LIKE, WALK_PULL = 0.85, 10.0
 
 

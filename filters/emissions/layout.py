@@ -40,7 +40,7 @@ class Rows(NamedTuple):
 class Moments(NamedTuple):
     """Weighted sufficient statistics of each mode, kept centred so that offsets lose nothing."""
 
-    count: Floats  # (M,) observations
+    count: Floats  # type: ignore[assignment]  # (M,) observations
     weight: Floats  # (M,) the same, with far values discounted as Student's t does
     mean: Floats  # (M, D); symbol frequencies for categories
     scatter: Floats  # (M, D, D); empty for categories
@@ -85,7 +85,7 @@ class Scratch(NamedTuple):
     """Working space, so that no kernel allocates."""
 
     columns: Floats  # (D + 1, T)
-    index: Ints  # (max(T, D),)
+    picked: Ints  # (max(T, D),)
     vectors: Floats  # (3, D)
     squares: Floats  # (3, D, D)
 

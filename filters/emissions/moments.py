@@ -38,7 +38,7 @@ def collect(
     Missing coordinates take their expectation under `slot`, unless that is -1. If any are
     missing, returns how many rows are left gathered in the scratch, and otherwise 0.
     """
-    size, index = moments.mean.shape[1], scratch.index
+    size, index = moments.mean.shape[1], scratch.picked
     weights = scratch.columns[len(scratch.columns) - 1]
     used, count, weight = 0, 0.0, 0.0
     for t in range(len(share)):
@@ -97,7 +97,7 @@ def heed_observed(rows: Rows, used: int, moments: Moments, mode: int, scratch: S
     for i in range(len(mean) if used else 0):
         seen = first = second = 0.0
         for n in range(used):
-            if not rows.missing[scratch.index[n], i]:
+            if not rows.missing[scratch.picked[n], i]:
                 seen += weights[n]
                 first += weights[n] * gathered[i, n]
                 second += weights[n] * gathered[i, n] ** 2
@@ -122,7 +122,7 @@ def _fill(
 ) -> None:
     """Complete one gathered row, and add the doubt about what was filled in to the scatter."""
     columns, features = densities.coefficients.shape[1:]
-    t, gathered, expected = scratch.index[place], scratch.columns, scratch.vectors[2]
+    t, gathered, expected = scratch.picked[place], scratch.columns, scratch.vectors[2]
     scale = densities.scale[slot]
     for j in range(columns):
         expected[j] = densities.location[slot, j]

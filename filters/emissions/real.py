@@ -145,9 +145,10 @@ def impute(precision: Floats, rows: Rows, t: int, scratch: Scratch, place: int) 
 def log_constant(dof: float, columns: int) -> float:
     """The log density at the centre of a standard multivariate t."""
     if columns == 1:
-        # log(gamma(x + 1/2) / gamma(x) / sqrt(x)) by its asymptotic series, 8 steps further out.
-        x, above, below = dof / 2 + 8, 1.0, 1.0
-        for step in range(8):
+        # log(gamma(x + 1/2) / gamma(x) / sqrt(x)) by its asymptotic series, from x of 8 up.
+        steps = 8 if dof < 16 else 0
+        x, above, below = dof / 2 + steps, 1.0, 1.0
+        for step in range(steps):
             above *= dof / 2 + step
             below *= dof / 2 + step + 0.5
         z = 1 / (x * x)

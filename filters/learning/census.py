@@ -100,9 +100,8 @@ def _memory(moves: Floats, tick: float, first: int, second: int) -> float:
         for side in range(2):
             pooled = (counts[0] + counts[1]) / (sizes[0] + sizes[1])
             total += counts[side] * math.log(counts[side] / sizes[side] / pooled)
-    return total / (
-        sizes[0] * math.log1p(sizes[1] / sizes[0]) + sizes[1] * math.log1p(sizes[0] / sizes[1])
-    )
+    entropy = sizes[0] * math.log1p(sizes[1] / sizes[0])
+    return float(total / (entropy + sizes[1] * math.log1p(sizes[0] / sizes[1])))
 
 
 @inner

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
-from sohmm.filters.compiled import inner, kernel
+from sohmm.filters.compiled import allocating_kernel, inner, kernel
 from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.learning.trial import Trial
 
@@ -123,7 +123,7 @@ def mode_cuts(rows: Features) -> Iterator[Flags]:
         yield _two_means(line)
 
 
-@kernel
+@allocating_kernel
 def _cluster_edges(ordered: Floats) -> tuple[float, Ints]:
     """Cluster sorted values by k-means for each k, and keep the k with the clearest gaps."""
     length = len(ordered)
@@ -174,7 +174,7 @@ def _best_edge(sums: Floats, low: int, high: int) -> tuple[float, int]:
     return most * (high - low), edge
 
 
-@kernel
+@allocating_kernel
 def _standardise(values: Floats) -> Floats:
     """Centre and scale each line, clipping again and again until spikes have no say."""
     lines, length = values.shape
@@ -205,7 +205,7 @@ def _persistent(lines: Floats, reach: int) -> Floats | None:
     return _principal(smooth) if excess > SIGNIFICANCE else None
 
 
-@kernel
+@allocating_kernel
 def _smooth(lines: Floats, reach: int) -> tuple[Floats, float]:
     """Moving averages, and in standard errors the most that a line resembles its neighbours."""
     result, length, excess = np.empty(lines.shape), lines.shape[1], 0.0
@@ -264,7 +264,7 @@ def _two_means(line: Floats) -> Flags:
     return np.asarray(line > ordered[_best_break(ordered[None])[1] - 1])
 
 
-@kernel
+@allocating_kernel
 def _best_break(lines: Floats) -> tuple[float, int]:
     """The sum of squares that the best division into two stretches explains, and its index."""
     length, gains = lines.shape[1], np.zeros(lines.shape[1])

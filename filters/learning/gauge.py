@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats
+from sohmm.filters.arrays import Flags, Floats
 from sohmm.filters.compiled import kernel
 from sohmm.filters.window import LARGEST, Window
 
@@ -15,7 +15,8 @@ LEAST_VARIANCE = 1e-28
 # The resolution is the change that only this share of changes fall below. For rounded values that
 # is their step; for others it is a small part of their noise, below which no detail matters.
 FINE_SHARE = 0.05
-TIES, COARSE_SHARE, JITTER_RATIO = 0.15, 0.2, 5.0
+# Values count as rounded if this share of them repeat the one before.
+TIES = 0.15
 # After this many changes it may only fall, so that a loud spell does not blur a quiet state.
 SETTLED_CHANGES = 200
 # It is believed once there have been many more changes than this.
@@ -40,6 +41,9 @@ class Gauge(NamedTuple):
         resolution = np.where(self.changes > 0, self.fine_change, 0.0) * belief
         return np.maximum(resolution**2 / (2 * math.pi), LEAST_VARIANCE)
 
+    def is_rounded(self, observed: int) -> Flags:
+        return (self.changes > FEW_CHANGES) & (self.changes < (1 - TIES) * observed)
+
     def bounds(self) -> tuple[Floats, Floats]:
         """What forecasts stay within."""
         varied, largest = self.changes > 0, sys.float_info.max
@@ -62,25 +66,10 @@ def measure(gauge: Gauge, window: Window, after: int) -> None:
     changes = np.full((len(window.unit), window.clock["size"][0]), math.inf)
     _scan(gauge, window, after, changes)
     changes.sort(axis=1)
-    now = np.array([_resolution(line) for line in changes])
+    fine = (FINE_SHARE * np.isfinite(changes).sum(axis=1)).astype(np.int64)
+    now = np.minimum(changes[np.arange(len(changes)), fine], LARGEST)
     is_settled = (gauge.changes > SETTLED_CHANGES) | (now == LARGEST)
     gauge.fine_change[:] = np.where(is_settled, np.minimum(gauge.fine_change, now), now)
-
-
-def _resolution(changes: Floats) -> float:
-    """From sorted changes, which are infinite where the value repeated.
-
-    A coarse step often comes with a fine jitter of its own, from averaging or from a second
-    rounding. Then most values repeat exactly, and the changes fall into two distant groups.
-    """
-    size = int(changes.searchsorted(math.inf))
-    if not size:
-        return LARGEST
-    fine, common = int(FINE_SHARE * size), int((1 - COARSE_SHARE) * size)
-    if FEW_CHANGES < size < (1 - TIES) * len(changes):
-        gaps = np.flatnonzero(changes[fine + 1 : common + 1] > JITTER_RATIO * changes[fine:common])
-        fine += int(gaps[0]) + 1 if len(gaps) else 0
-    return min(float(changes[fine]), LARGEST)
 
 
 @kernel

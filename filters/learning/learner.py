@@ -52,7 +52,8 @@ class Learner:
 
     @property
     def judge(self) -> Judge:
-        return Judge(int(self.status["observed"]), self.settings.min_duration)
+        observed, settings = int(self.status["observed"]), self.settings
+        return Judge(observed, settings.min_duration, settings.half_life is not None)
 
     def block(self) -> Block:
         decay = 0.5 ** (1 / self.settings.half_life) if self.settings.half_life else 1.0
@@ -110,7 +111,7 @@ class Learner:
         model, observed = trial.model.copy(), int(self.status["observed"])
         older = model.by_state(model.past.level.count)
         kept = (trial.occupancy < np.minimum(older, WELL_SEEN)) | protected
-        discount(model.past, model.mixture.owner, 1.0 * kept)
+        discount(model.past, model.mixture.owner, kept.astype(float))
         best = start = Trial(trial.block, model).improve(FROM_PARAMETERS, 5)
         suspects = np.zeros(model.states, bool)
         if observed >= self.schedule.next_search:
@@ -166,7 +167,8 @@ class Learner:
     def _fold(self, trial: Trial, stays: Stays | None, rows: int) -> None:
         """Add the oldest rows to the past. Each state forgets only as it is itself observed."""
         model, owner = self.model, self.model.mixture.owner
-        old = Trial(sub_block(trial.block, np.arange(rows)), model.copy())
+        scratch = Model(copied(model.mixture), model.rates.copy(), model.past, copied(model.past))
+        old = Trial(sub_block(trial.block, np.arange(rows)), scratch)
         for name in ("share", "distance", "smoothed"):
             getattr(old.fit.posterior, name)[:] = getattr(trial.fit.posterior, name)[:, :rows]
         part = old.smoothed.sum(axis=1) / (trial.smoothed.sum(axis=1) + 1e-9)

@@ -27,6 +27,7 @@ MERGE_MARGIN = 1.0
 HOPE = 6.0
 # States whose levels differ by this multiple of their summed spreads are not tried as one.
 FAR = 3.5
+# States that average fewer visits than this may be the steps of one wandering series.
 STAIRCASE_VISITS = 4
 # A new mode takes at least this many rows, and this share of its state.
 MODE_ROWS, MODE_SHARE = 3, 0.02
@@ -42,7 +43,7 @@ class Search:
 
         Only suspect states are divided or merged. `onset` is the row where a candidate began.
         """
-        best, thorough = trial, suspects.any()
+        best, thorough = trial, bool(suspects.any())
         for _ in range(ROUNDS):
             suspects = (suspects | self.judge.faults(best)) & ~best.anchored
             proposals = [*self._simplifications(best, suspects, thorough)]
@@ -79,7 +80,7 @@ class Search:
             whole = np.concatenate([part.shares for part in free]).sum(axis=0)[None]
             kept = [part for part in parts if trial.anchored[part.source]]
             yield trial.challenger([*kept, Part(whole)], PASSES)
-        for state in np.flatnonzero(suspects):
+        for state in np.flatnonzero(suspects).tolist():
             others, shares = [part for part in parts if part.source != state], parts[state].shares
             if len(shares) > 1:
                 fewer = _fewer_modes(trial, shares, np.flatnonzero(owner == state), len(shares) - 1)
@@ -92,7 +93,7 @@ class Search:
         path, hopes = trial.census.path, []
         room = self.max_states - trial.model.states
         takes_modes = trial.block.space.family != CATEGORICAL
-        for state in np.flatnonzero(suspects):
+        for state in np.flatnonzero(suspects).tolist():
             index = np.flatnonzero(path == state)
             if len(index) < LEAST_SUPPORT + 2:
                 continue
@@ -131,7 +132,7 @@ def _births(trial: Trial, onset: int) -> Iterator[Trial]:
     """The rows from `onset` on as a new state, or as more of the state before them."""
     recent = np.arange(len(trial.census.path)) >= onset
     parts = [part._replace(shares=part.shares * ~recent) for part in trial.parts]
-    yield trial.challenger([*parts, Part(1.0 * recent[None])], PASSES)
+    yield trial.challenger([*parts, Part(recent[None].astype(float))], PASSES)
     shares = parts[trial.census.path[max(onset - 1, 0)]].shares
     shares[shares.sum(axis=1).argmax()] += recent
     yield trial.challenger(parts, PASSES)
@@ -152,7 +153,9 @@ def _confusable(trial: Trial, suspects: Flags, faults: Flags) -> list[tuple[int,
 
 def _is_staircase(trial: Trial) -> bool:
     """Whether states are seldom revisited. No single merge may pay, and yet merging all of them."""
-    return bool(trial.block.space.family == REAL and trial.switches < STAIRCASE_VISITS * trial.model.states)
+    return bool(
+        trial.block.space.family == REAL and trial.switches < STAIRCASE_VISITS * trial.model.states
+    )
 
 
 def _are_far_apart(trial: Trial, first: int, second: int) -> bool:
@@ -204,7 +207,7 @@ def _drafts(
     for cut in cuts.state_cuts(features):
         yield [_restricted(shares, ~cut), _restricted(shares, cut)]
     if strays.sum() >= LEAST_SUPPORT:
-        yield [Part(shares * ~strays), Part(1.0 * strays[None])]
+        yield [Part(shares * ~strays), Part(strays[None].astype(float))]
     for clusters in cuts.level_clusters(features):
         yield [_restricted(shares, clusters == cluster) for cluster in np.unique(clusters)]
     if len(shares) > 1:

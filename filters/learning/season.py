@@ -21,6 +21,8 @@ HARMONIC_POWER = 7.0
 LEAST_PROMISE = 5.0
 # Nats a row that a season must earn, besides the cost of its harmonics.
 SEASON_GAIN = 0.02
+# Values are clipped a little beyond the range that leaves out this share at each end.
+SPIKES, MARGIN = 0.02, 0.2
 PASSES = 4
 
 
@@ -78,8 +80,11 @@ class Seasons:
 
 def _on_slots(values: Floats, slots: Ints) -> Floats:
     """Place (d, T) values on their time slots, clipping spikes and bridging gaps."""
-    ordered, spikes = np.sort(values, axis=1), values.shape[1] // 200
-    values = np.minimum(np.maximum(values, ordered[:, [spikes]]), ordered[:, [-1 - spikes]])
+    ordered, spikes = np.sort(values, axis=1), int(SPIKES * values.shape[1])
+    low, high = ordered[:, [spikes]], ordered[:, [-1 - spikes]]
+    values = np.minimum(
+        np.maximum(values, low - MARGIN * (high - low)), high + MARGIN * (high - low)
+    )
     if slots[-1] - slots[0] == len(slots) - 1:
         return values
     order = np.argsort(slots, kind="stable")

@@ -76,8 +76,10 @@ class Trial:
         """Each state's index in the trial that this one was drafted from, or -1 if it is new."""
         slots, states, length = len(model.mixture.weight), model.states, len(block.rows.partial)
         chain = empty_chain(model.rates, len(block.timeline.gaps))
-        by_slot, by_state = np.zeros((2, slots, length)), np.empty((4, states, length))
-        posterior = Posterior(*by_slot, *by_state, np.empty((3, length)))
+        share, distance = np.zeros((2, slots, length))
+        likelihoods, weighed, filtered, smoothed = np.empty((4, states, length))
+        lines = np.empty((3, length))
+        posterior = Posterior(share, distance, likelihoods, weighed, filtered, smoothed, lines)
         moves = np.zeros((states, states))
         self.fit = Fit(model.mixture, chain, model.past, model.total, moves, posterior)
 

@@ -11,14 +11,13 @@ from sohmm.filters import special
 from sohmm.filters.compiled import inlined
 from sohmm.filters.emissions import family
 from sohmm.filters.emissions.layout import CATEGORICAL
-from sohmm.filters.particles.layout import Live
+from sohmm.filters.particles.layout import Live, Records
 
 HIGHEST_SCORE = 100.0
 # Terms lighter than this are hunches, such as a candidate one value old, and excuse nothing.
 LIGHTEST_TERM = 1e-3
-# A term whose density here is within this many nats of the leader's is taken as the same law, and
-# one that is this many scales clear of the value as wholly apart.
-OVERLAP, FAR = 1.0, 3.0
+# For vectors, a term whose density here is within this many nats of the leader's is the same law.
+OVERLAP = 1.0
 
 
 @inlined
@@ -38,28 +37,41 @@ def anomaly_score(live: Live, size: int) -> float:
         columns -= live.work.row.missing[0, j]
     leader, rank = terms[best], max(columns - live.mixture.idle[0], 1)
     plausibility = special.log(leader["weight"] + 1e-300) + leader["log_density"]
-    chance = total = 1e-300
+    is_scalar, chance, total = len(live.space.floor) == 1, 0.0, 1e-300
     for index in range(size):
         term = terms[index]
-        if term["weight"] == 0:
-            continue
-        drop, overlaps = term["log_peak"] - term["log_density"], True
-        if abs(term["log_density"] - leader["log_density"]) > OVERLAP:
-            drop, overlaps = special.log(term["weight"]) + term["log_peak"] - plausibility, False
-        area = 1.0
-        if drop > 0:
-            area = family.tail_area(live.space.family, drop, term["dof"], columns, rank)
-        if not overlaps and len(live.space.floor) == 1:
-            # What falls nearer the leader's centre than this value is not more surprising.
-            reach = abs(leader["residual"]) * leader["scale"] / term["scale"]
-            apart = abs(leader["residual"] * leader["scale"] / term["scale"] - term["residual"])
-            if apart - reach < FAR and area > 1e-3:
-                area = min(
-                    area, special.normal_tail(reach - apart) + special.normal_tail(reach + apart)
-                )
-        chance += term["weight"] * area
-        total += term["weight"]
+        if term["weight"] > 0:
+            drop = special.log(term["weight"]) + term["log_peak"] - plausibility
+            if not is_scalar and abs(term["log_density"] - leader["log_density"]) < OVERLAP:
+                drop = term["log_peak"] - term["log_density"]
+            term["drop"] = max(drop, 0.0)
+            term["reach"] = math.sqrt(2 * term["drop"]) * term["scale"]
+    for index in range(size):
+        term, area = terms[index], 1.0
+        if term["weight"] > 0:
+            if term["drop"] > 0:
+                area = family.tail_area(live.space.family, term["drop"], term["dof"], columns, rank)
+            if is_scalar:
+                area *= _uncovered(terms, size, index, 1.0) + _uncovered(terms, size, index, -1.0)
+            chance += term["weight"] * area
+            total += term["weight"]
     return _score(chance / total)
+
+
+@inlined
+def _uncovered(terms: Records, size: int, index: int, side: float) -> float:
+    """The share of a term's tail area that lies on one side and that no other term makes likely."""
+    term = terms[index]
+    edge = term["reach"]
+    for other in range(size):
+        apart, reach = side * (term["offset"] - terms[other]["offset"]), terms[other]["reach"]
+        if terms[other]["weight"] > 0 and apart - reach <= edge + 0.5 * term["scale"] * (reach > 0):
+            edge = max(edge, apart + reach)
+    if edge == term["reach"]:
+        return 0.5
+    # A normal tail, by the approximation exp(-z^2 / 2) / (1 + z).
+    near, far = term["reach"] / term["scale"], edge / term["scale"]
+    return float(0.5 * special.exp(0.5 * (near - far) * (near + far)) * (1 + near) / (1 + far))
 
 
 @inlined

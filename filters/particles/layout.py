@@ -24,7 +24,17 @@ CHILD = np.dtype([("weight", "f8"), ("parent", "i8"), ("state", "i8"), ("term", 
 TERM = np.dtype(
     [
         (name, "f8")
-        for name in ("weight", "log_density", "log_peak", "dof", "density", "residual", "scale")
+        for name in (
+            "weight",
+            "log_density",
+            "log_peak",
+            "dof",
+            "density",
+            "offset",
+            "scale",
+            "drop",
+            "reach",
+        )
     ]
 )
 RULES = np.dtype(
@@ -92,7 +102,7 @@ class Cloud(NamedTuple):
     """Two sides of N particles, each owning up to W states. A step writes the other side."""
 
     particles: Records  # (2, N)
-    count: Floats  # (2, N, W)
+    count: Floats  # type: ignore[assignment]  # (2, N, W)
     mean: Floats  # (2, N, W, d), or symbol frequencies
     squares: Floats  # (2, N, W, d)
     moves: Floats  # (2, N, W, W) in textbook mode, else (2, N, 0, 0)

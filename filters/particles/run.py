@@ -26,7 +26,7 @@ ORDINARY, SHOCK, UNEASY = 0.9, 3.0, 8.0
 # Nats of distance from a level that are ordinary for values which wander: 2.5 standard deviations.
 STRAYING = 3.0
 # Skipped slots pass one by one, as missing values do, up to this many; the rest pass at once.
-SINGLE_SKIPS = 64
+SINGLE_SKIPS = 256
 
 
 @kernel

@@ -130,11 +130,12 @@ def _set_term(live: Live, index: int, densities: Densities, slot: int, precision
     term = work.terms[index]
     term["log_density"], term["dof"] = out[0], densities.dof[slot]
     term["log_peak"] = densities.log_peak[slot]
-    term["residual"], term["scale"] = work.scratch.columns[0, 0], densities.scale[slot, 0]
+    term["scale"] = densities.scale[slot, 0]
+    term["offset"] = work.scratch.columns[0, 0] * term["scale"]
     if live.space.family == COUNTS:
         mean = densities.location[slot, 0]
         term["scale"] = math.sqrt(mean * (1 + mean * densities.scale[slot, 0]))
-        term["residual"] = (work.row.values[0, 0] - mean) / term["scale"]
+        term["offset"] = work.row.values[0, 0] - mean
     if work.row.partial[0]:
         peak = family.partial_peak(live.space, densities, slot, work.row, distance[0], out[0])
         term["log_peak"], term["dof"] = peak

@@ -1,7 +1,7 @@
 """The service's speed beside a bare FastAPI echo and the engine: python -m benchmarks.http_speed.
 
 Default settings, learning on, every reply durable. Client and server share the machine. Rates and
-medians are the middle of three rounds that alternate between the two things compared.
+medians are the middle of three rounds, which alternate with the echo or the engine.
 """
 
 import argparse
@@ -70,7 +70,7 @@ def measure(values: Floats | None = None, database: str | None = None) -> list[R
                 _single_values(server.port, echo_port, values),
                 *_one_client(server.port, echo_port, values),
             ]
-            return rows + _cores(server, values)
+        return rows + _cores(location, values)
 
 
 def _batches(port: int, values: Floats) -> Row:
@@ -141,20 +141,30 @@ def _one_client(port: int, echo_port: int, values: Floats) -> list[Row]:
     ]
 
 
-def _cores(server: Server, values: Floats) -> list[Row]:
-    """No row where a process cannot be held to chosen cores, or there is only one."""
+def _cores(database: str | Path, values: Floats) -> list[Row]:
+    """No rows where a process cannot be held to chosen cores, or there is only one."""
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     if len(cores) < 2:
         return []
 
-    def rate(count: int) -> float:
-        for thread in Path(f"/proc/{server.process.pid}/task").iterdir():
-            os.sched_setaffinity(int(thread.name), cores[:count])
-        queues = [_posts(values[: len(values) // 4], BATCH) for _ in range(8)]
-        return 2 * len(values) / seconds_for(server.port, queues)
+    def rate(count: int, workers: int) -> float:
+        def seconds() -> float:
+            return seconds_for(server.port, [_posts(part, BATCH) for _ in range(16)])
 
-    two, one = _medians(lambda: rate(2), lambda: rate(1))
-    return [Row("batches to 8 streams on two cores", "one core", two, one, "/s", 1.6)]
+        part = values[: len(values) // 4]
+        held = ["taskset", "--cpu-list", ",".join(map(str, cores[:count]))]
+        with Server(database, prefix=held, SOHMM_WORKERS=workers) as server:
+            return 16 * len(part) / _medians(seconds)[0]
+
+    one = rate(1, 1)
+    return [
+        Row(
+            "batches to 16 streams, two cores, one process", "one core", rate(2, 1), one, "/s", 1.6
+        ),
+        Row(
+            "batches to 16 streams, two cores, --workers 2", "one core", rate(2, 2), one, "/s", 1.6
+        ),
+    ]
 
 
 def _posts(values: Floats, size: int) -> list[bytes]:

@@ -76,7 +76,7 @@ def create_app(options: Options) -> FastAPI:
 async def _lifespan(options: Options, _: FastAPI) -> AsyncIterator[dict[str, Service]]:
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(_WORKING_THREADS, "sohmm-work"))
-    with open_database(options.database) as database:
+    with open_database(options.database, options.workers) as database:
         feed = Feed(database)
         with (
             closing(Streams(database, options, feed.notify)) as streams,

@@ -1,6 +1,7 @@
 """Running the application: the port, the token, the workers and the signals."""
 
 import logging
+import multiprocessing
 import os
 import signal
 import socket
@@ -9,7 +10,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from multiprocessing.process import BaseProcess
 from tempfile import TemporaryDirectory
+from threading import Thread
 from urllib.parse import urlencode
 
 import uvicorn
@@ -23,23 +26,19 @@ from sohmm.service.guard import is_loopback
 from sohmm.service.metrics import access_log
 from sohmm.service.options import Options
 from sohmm.service.storage import writes
-from sohmm.service.storage.schema import driver_for, open_database
+from sohmm.service.storage.schema import open_database
 
 _GRACE_SECONDS = 5  # for requests in flight at shutdown; container runtimes allow 10 in all
 _KEEP_ALIVE_SECONDS = 75  # longer than proxies and once-a-minute senders leave a connection idle
-# How long a busy thread may keep the GIL from the event loop. Python's 5 ms is ten replies.
-_SWITCH_SECONDS = 0.0002
+# How long a busy thread may keep the GIL from the event loop. Python's 5 ms is ten replies, and
+# below 1 ms the switching itself slowed both replies and batches.
+_SWITCH_SECONDS = 0.001
 
 
 def serve(options: Options) -> None:
     """Serve until SIGINT or SIGTERM."""
     # uvicorn raises the signal again once it has stopped, which would not be exit status 0.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    if options.workers > 1 and not driver_for(options.database).shared:
-        raise StartError(
-            "--workers above 1 needs PostgreSQL, because an SQLite file has one writing process. "
-            "That process already spreads batches for different streams over all cores"
-        )
     with closing(_listen(options.host, options.port)) as listener:
         host, port = listener.getsockname()[:2]
         made_token = _prepare_database(options, needs_token=not is_loopback(host))
@@ -106,7 +105,15 @@ def _worker_app(options: Options) -> FastAPI:
     sys.setswitchinterval(_SWITCH_SECONDS)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     access_log.setLevel(logging.INFO if options.access_log else logging.WARNING)
+    if supervisor := multiprocessing.parent_process():
+        Thread(target=_stop_after, args=[supervisor], daemon=True).start()
     return create_app(options)
+
+
+def _stop_after(supervisor: BaseProcess) -> None:
+    """A worker that outlived a killed supervisor would keep the port from the next start."""
+    supervisor.join()
+    signal.raise_signal(signal.SIGTERM)
 
 
 @contextmanager

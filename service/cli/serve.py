@@ -32,7 +32,7 @@ _OPTIONS: dict[str, tuple[Callable[[str], Any], str, str]] = {
     "host": (str, "ADDRESS", "where to listen; 0.0.0.0 for every interface"),
     "port": (_within(int, 0, 65535), "N", "0 picks a free one"),
     "database": (str, "PATH_OR_URL", "an SQLite file, or a postgresql:// URL"),
-    "workers": (_within(int, 1, 256), "N", "processes; more than one needs PostgreSQL"),
+    "workers": (_within(int, 1, 256), "N", "processes, to use more cores"),
     "cache_mb": (_within(int, 0, 1e7), "N", "memory that each process keeps streams in"),
     "max_streams": (_within(int, 1, 1e9), "N", "the most streams that may exist"),
     "metrics_streams": (_within(int, 0, 1e6), "N", "the most streams with series in /metrics"),

@@ -66,6 +66,6 @@ class Committer:
             is_expected = isinstance(error, UnavailableError)
             _log.error("A commit failed: %s", error, exc_info=not is_expected)
             return [error] * len(changes)
-        is_local = not self._database.driver.shared
-        self._is_quick = is_local and time.perf_counter() - began < _QUICK_SECONDS
+        is_alone = not self._database.driver.shared  # or it might wait for another's lock
+        self._is_quick = is_alone and time.perf_counter() - began < _QUICK_SECONDS
         return outcomes

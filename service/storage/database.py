@@ -34,6 +34,8 @@ class Connection(Protocol):
 class Driver(ABC):
     shared: bool
     """Whether other processes may write too, so that a cached stream must be checked."""
+    keeps_claim: bool
+    """Whether the claim lasts while the database is open, or only while it is set up."""
     patience: float | None
     """Seconds to wait for an answer before calling the database unreachable."""
     failure: type[Exception]

@@ -42,6 +42,7 @@ class _Connection:
 
 class Postgres(Driver):
     shared = True
+    keeps_claim = False
     patience = 30.0
     failure = psycopg.Error
     begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"

@@ -29,9 +29,9 @@ TABLES = {
 }
 
 
-def driver_for(location: str) -> Driver:
+def driver_for(location: str, workers: int = 1) -> Driver:
     if "://" not in location:
-        return SQLite(location)
+        return SQLite(location, shared=workers > 1)
     if not location.startswith(("postgresql://", "postgres://")):
         raise StartError("the database must be a file's path or a postgresql:// URL")
     try:
@@ -42,9 +42,9 @@ def driver_for(location: str) -> Driver:
 
 
 @contextmanager
-def open_database(location: str) -> Iterator[Database]:
+def open_database(location: str, workers: int = 1) -> Iterator[Database]:
     """Make the tables if there are none. An SQLite file is ours alone until the block ends."""
-    driver = driver_for(location)
+    driver = driver_for(location, workers)
     with ExitStack() as stack:
         try:
             with failures_reported(driver):
@@ -54,7 +54,7 @@ def open_database(location: str) -> Iterator[Database]:
                     _create_tables(database)
                 for statement in driver.after_opening:
                     database.query(lambda connection, sql: connection.execute(sql), statement)
-                if driver.shared:
+                if not driver.keeps_claim:
                     claim.close()
         except UnavailableError as error:
             raise StartError(error.detail) from error

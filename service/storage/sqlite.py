@@ -1,4 +1,4 @@
-"""The driver for one SQLite file, owned by one process."""
+"""The driver for one SQLite file, owned by one server: a lone process or a set of workers."""
 
 import sqlite3
 from pathlib import Path
@@ -6,9 +6,11 @@ from pathlib import Path
 from sohmm.service.errors import StartError
 from sohmm.service.storage.database import Connection, Driver
 
+_TURN_SECONDS = 30  # to wait for another worker's transaction
+
 
 class SQLite(Driver):
-    shared = False
+    keeps_claim = True
     patience = None
     failure = sqlite3.DatabaseError
     begin_read = "BEGIN"
@@ -18,12 +20,17 @@ class SQLite(Driver):
     has_table = "SELECT 1 FROM sqlite_master WHERE name = ?"
     after_opening = ("PRAGMA journal_mode = WAL",)
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, shared: bool) -> None:
+        self.shared = shared
         self.path = Path(path).expanduser().resolve()
 
     def connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            f"{self.path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False
+            f"{self.path.as_uri()}?mode=rw",
+            uri=True,
+            timeout=_TURN_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
         )
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute(f"PRAGMA journal_size_limit = {2**26}")  # shrinks after a large batch
@@ -31,22 +38,25 @@ class SQLite(Driver):
         return connection
 
     def claim(self) -> Connection:
-        """The lock is SQLite's own, on an empty file, so it ends with the process."""
+        """The lock is SQLite's own, on an empty file, so it ends with the process.
+
+        Workers share it. A lone process trusts its cache, so it must have the lock to itself.
+        """
         try:
             if not self.path.exists():
                 self.path.touch(0o600)  # it may come to hold the token
         except OSError as error:
             raise StartError(f"cannot make the database {self.path}: {error.strerror}") from None
-        lock = sqlite3.connect(f"{self.path}.lock", timeout=1, isolation_level=None)
+        lock = sqlite3.connect(f"{self.path}.lock", timeout=0.5, isolation_level=None)
         try:
             lock.execute("PRAGMA journal_mode = MEMORY")
-            lock.execute("BEGIN EXCLUSIVE")
+            lock.execute("BEGIN" if self.shared else "BEGIN EXCLUSIVE")
+            lock.execute("SELECT * FROM sqlite_master").fetchall()
         except sqlite3.OperationalError as error:
             lock.close()
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
             raise StartError(
-                f"{self.path} is in use by another sohmm process; "
-                "stop that one, or use PostgreSQL to run several"
+                f"{self.path} is in use by another sohmm process; stop that one, or see --workers"
             ) from None
         return lock

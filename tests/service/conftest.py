@@ -59,7 +59,12 @@ def stream(http):
     return StreamClient(http)
 
 
-@pytest.fixture(scope="module")
-def replicas():
-    with new_postgres() as url, embedded(url) as first, embedded(url) as second:
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def replicas(request, tmp_path_factory):
+    """Clients of two services that share a database, as workers or replicas do."""
+    with (
+        new_database(request.param, tmp_path_factory) as location,
+        embedded(location, workers=2) as first,
+        embedded(location, workers=2) as second,
+    ):
         yield first, second

@@ -77,12 +77,8 @@ def test_a_first_start_says_that_it_compiles_and_can_be_stopped_meanwhile(tmp_pa
             process.kill()
 
 
-def test_a_second_process_on_one_file_is_refused(server):
-    assert "in use" in refusal("--port=0", "--database", server.database)
-
-
-def test_workers_on_sqlite_are_refused(tmp_path):
-    assert "PostgreSQL" in refusal("--workers=2", "--database", str(tmp_path / "a.db"))
+def test_a_second_server_on_one_file_is_refused(server):
+    assert "in use" in refusal("--port=0", "--workers=2", "--database", server.database)
 
 
 def test_a_port_in_use_is_one_line(tmp_path):

@@ -1,5 +1,6 @@
-"""Several processes on one PostgreSQL database."""
+"""Several processes on one database."""
 
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
@@ -12,6 +13,7 @@ from tests.service.support import (
     SSE,
     StreamClient,
     embedded,
+    eventually,
     joined,
     metric,
     ok,
@@ -105,11 +107,17 @@ def test_connections_that_the_database_dropped_are_replaced(postgres):
         assert joined([stream.history()]) == reference(VALUES)
 
 
-def test_workers_serve_as_one(postgres):
-    with Server(postgres, SOHMM_WORKERS=2) as server:
+def test_workers_serve_as_one_and_end_with_their_supervisor(database):
+    with Server(database, SOHMM_WORKERS=2) as server:
         server.http.headers["Connection"] = "close"  # so that requests reach either worker
         stream = StreamClient(server.http)
         replies = [stream.post(values=VALUES[start : start + 10]) for start in range(0, 300, 10)]
         assert joined(replies) == reference(VALUES)
         assert metric(server.http, "sohmm_observations_total") == 300
-        assert server.stop() == 0
+        server.kill()
+        eventually(lambda: not is_listening(server.port))
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -152,6 +152,17 @@ def test_a_backup_taken_while_serving_restores(database, tmp_path, capsys):
         assert stream.get("states")["states"][0]["name"] == "idle"
 
 
+@pytest.mark.parametrize(("first", "second"), [(1, 1), (1, 2), (2, 1)])
+def test_a_lone_process_shares_its_file_with_nobody(tmp_path, first, second):
+    path = str(tmp_path / "a.db")
+    with (
+        open_database(path, first),
+        pytest.raises(StartError, match="in use"),
+        open_database(path, second),
+    ):
+        pass
+
+
 def test_a_damaged_stream_is_named_and_can_be_deleted(tmp_path):
     path = tmp_path / "a.db"
     with embedded(path, cache_mb=0) as http:

@@ -30,6 +30,8 @@ IsQuick = Callable[[Stream], bool]
 _REFUSALS = (InputError, NotEnoughDataError, ProblemError)  # raised before anything is changed
 _CHEAP_REPLAY_SECONDS = 0.002  # replaying this much costs less than writing a snapshot
 _LOCKING_WRITERS = 4  # each holds a connection
+# More batches at once only fight over the GIL. One that outlasts its turn runs on beside the next.
+_BULK_AT_ONCE, _TURN_SECONDS = 2, 0.2
 
 
 class Streams:
@@ -41,6 +43,7 @@ class Streams:
         self._on_events = on_events
         self._committer = Committer(database.driver, options.max_streams)
         self._locking = asyncio.Semaphore(_LOCKING_WRITERS)
+        self._bulk = asyncio.Semaphore(_BULK_AT_ONCE)
 
     async def head(self, stream_id: str) -> Head:
         """Return the stream's committed row, without loading its engine."""
@@ -61,11 +64,12 @@ class Streams:
         *,
         create: MakeEngine | None = None,
         is_quick: IsQuick | None = None,
+        is_bulk: bool = False,
     ) -> T:
         """Run `work` on the up-to-date stream and commit what it changed.
 
         It runs in a thread unless `is_quick` says otherwise, and runs again if another replica
-        wrote first. With `create`, a stream that does not exist is made.
+        wrote first. With `create`, a stream that does not exist is made. Bulk work waits its turn.
         """
         if not self.kernels_ready.is_set():
             await self.kernels_ready.wait()
@@ -73,7 +77,8 @@ class Streams:
             stream = await self._take(slot, create)
             is_inline = is_quick is not None and is_quick(stream)
             try:
-                result = work(stream) if is_inline else await asyncio.to_thread(work, stream)
+                in_thread = self._in_turn if is_bulk else asyncio.to_thread
+                result = work(stream) if is_inline else await in_thread(work, stream)
             except _REFUSALS:
                 slot.stream = None if stream.is_new else stream
                 raise
@@ -119,6 +124,12 @@ class Streams:
             return stream
         backlog = await self.database.run(self._read_backlog, slot.id, stream)
         return await asyncio.to_thread(_opened, slot.id, backlog, create)
+
+    async def _in_turn(self, work: Callable[[Stream], T], stream: Stream, /) -> T:
+        async with self._bulk:
+            running = asyncio.get_running_loop().run_in_executor(None, work, stream)
+            await asyncio.wait([running], timeout=_TURN_SECONDS)
+        return await running
 
     def _read_backlog(self, stream_id: str, cached: Stream | None) -> Backlog | None:
         with self.database.transaction(write=False) as connection:

@@ -128,6 +128,7 @@ async def _append(streams: Streams, stream_id: str, observations: Observations) 
         lambda stream: observations.append_to(stream, streams.database),
         create=OnlineHMM,
         is_quick=observations.is_quick,
+        is_bulk=len(observations.values) > _SHORT_REPLY,
     )
     metrics.OBSERVATIONS.inc(appended.added)
     return appended

@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from sohmm.filters import stream
 from sohmm.filters.emissions.layout import FAMILIES
 from sohmm.filters.engine import Engine
 from sohmm.filters.errors import InputError

@@ -37,8 +37,9 @@ LEVELLESS = 0.99
 
 # Nats by which a visit must stand out from every other state.
 VISIBILITY = 3.0
-# The share of the doubt between two states that their sequels must settle.
-MEMORY = 0.22
+# The share of the doubt between two states that their sequels must settle, and more in inverse
+# proportion to visibility, since a faint state has little else to recommend it.
+MEMORY, FAINT_MEMORY = 0.2, 0.45
 # A state that never lasts LEAST_SUPPORT rows must hold this many, and this share of all.
 FREQUENT_ROWS, FREQUENT_SHARE = 10, 0.05
 # Where values depend on each other, brief states are only phases of a wave. Beyond a slight
@@ -90,7 +91,7 @@ class Judge:
                 (longest < LEAST_SUPPORT and rows < frequent)
                 or (typical < least and not may_last)
                 or visibility < rigour * VISIBILITY
-                or memory < rigour * MEMORY
+                or memory < rigour * (MEMORY + FAINT_MEMORY / visibility)
             )
         return np.asarray(faults & ~trial.anchored)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from sohmm.filters import stream
 from sohmm.filters.arrays import Flags, Floats
+from sohmm.filters.dynamics.pooling import pool_rates
 from sohmm.filters.dynamics.semi_markov import estimate_hazards
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.learning.em import FROM_PARAMETERS, FROM_SHARES, Block
@@ -150,6 +151,7 @@ class Learner:
         """Put the trial's model in the filter, whose particles go on unless `reseed` is set."""
         observed, stays = int(self.status["observed"]), None
         self.model = model = trial.model
+        pool_rates(model.total.moves, model.rates)
         self.live = live = stream.with_model(self.live, model)
         if live.hazards.shape[1]:
             seed = self.settings.seed + observed

@@ -12,7 +12,9 @@ from sohmm.filters.linear import cholesky
 
 # Nats, shared among the columns, for looking at the past at all. Without them, a level shift in
 # a short series is explained away as autocorrelation.
-ENTRY_COST = 7.0
+ENTRY_COST = 5.0
+# That is likeliest where the past explains little, so they rise with the share it leaves.
+WEAK_ENTRY = 2.1
 # Nats an observation, likewise: weaker dependence (correlation under 0.3) is left as noise.
 LEAST_GAIN = 0.045
 # Nats an observation for each further feature.
@@ -101,9 +103,10 @@ def _regress_column(
         residual = max(residual - factor[features, a] ** 2, max(floor, 1e-12 * variance))
         price = (a + 1) * (0.5 * math.log(count) + 0.5)
         hurdle = count * (LEAST_GAIN + a * FEATURE_GAIN)
-        gain = 0.5 * count * math.log(variance / residual) - price - max(entry, hurdle)
+        toll = entry * (1 + WEAK_ENTRY * residual / variance)
+        gain = 0.5 * count * math.log(variance / residual) - price - max(toll, hurdle)
         if gain > best or space.lags_declared:
-            order, cost, best = a + 1, price + entry, gain
+            order, cost, best = a + 1, price + toll, gain
     total = 0.0
     for a in range(order - 1, -1, -1):
         rest = factor[features, a]

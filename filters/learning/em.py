@@ -7,8 +7,8 @@ import math
 from typing import NamedTuple
 
 from sohmm.filters import special
-from sohmm.filters.arrays import Floats
-from sohmm.filters.compiled import inner, kernel
+from sohmm.filters.arrays import Flags, Floats
+from sohmm.filters.compiled import inlined, inner, kernel
 from sohmm.filters.dynamics.chain import (
     Chain,
     Timeline,
@@ -73,6 +73,7 @@ class Fit(NamedTuple):
     total: Evidence  # the past and the window together
     moves: Floats  # (K, K) in the window alone
     posterior: Posterior
+    dormant: Flags  # (K,) states known to have no rows in the window, whose densities are skipped
 
 
 # EM stops once a pass gains less than TOLERANCE nats, which no decision turns on. All later passes
@@ -107,7 +108,7 @@ def improve(block: Block, fit: Fit, start: int, steps: int, target: float) -> tu
 def _expect(block: Block, fit: Fit) -> float:
     mixture, chain, posterior, timeline = fit.mixture, fit.chain, fit.posterior, block.timeline
     share, likelihoods, smoothed = posterior.share, posterior.likelihoods, posterior.smoothed
-    log_scale = _state_likelihoods(block, mixture, posterior)
+    log_scale = _state_likelihoods(block, fit)
     length = likelihoods.shape[1]
     for kind in range(len(timeline.gaps)):
         gap, matrix = timeline.gaps[kind], chain.matrices[kind]
@@ -115,10 +116,11 @@ def _expect(block: Block, fit: Fit) -> float:
 
     background = len(share) - 1
     for slot in range(background):
-        for t in range(length if mixture.weight[slot] > 0 else 0):
-            share[slot, t] /= likelihoods[owner_of(mixture, slot), t]
+        state = owner_of(mixture, slot)
+        for t in range(length if _is_used(fit, slot) else 0):
+            share[slot, t] /= likelihoods[state, t]
     weighed = posterior.weighed
-    _weigh(block.rows, mixture, posterior)
+    _weigh(block.rows, fit)
     log_likelihood = forward_backward(
         weighed,
         timeline.kind,
@@ -133,17 +135,25 @@ def _expect(block: Block, fit: Fit) -> float:
     for t in range(length):
         share[background, t] = 1.0
     for slot in range(background):
-        state = owner_of(mixture, slot)
+        state, is_used = owner_of(mixture, slot), _is_used(fit, slot)
         for t in range(length):
-            share[slot, t] = share[slot, t] * smoothed[state, t] if mixture.weight[slot] else 0.0
+            share[slot, t] = share[slot, t] * smoothed[state, t] if is_used else 0.0
             share[background, t] -= share[slot, t]
     count_moves(chain, timeline, fit.moves)
     return log_scale + log_likelihood
 
 
+@inlined
+def _is_used(fit: Fit, slot: int) -> bool:
+    if slot == len(fit.mixture.weight) - 1:
+        return bool(fit.mixture.weight[slot] > 0)
+    return bool(fit.mixture.weight[slot] > 0 and not fit.dormant[owner_of(fit.mixture, slot)])
+
+
 @inner
-def _weigh(rows: Rows, mixture: Mixture, posterior: Posterior) -> None:
-    rule, weighed, top = mixture.anchor, posterior.weighed, posterior.lines[0]
+def _weigh(rows: Rows, fit: Fit) -> None:
+    posterior = fit.posterior
+    rule, weighed, top = fit.mixture.anchor, posterior.weighed, posterior.lines[0]
     states, length = weighed.shape
     if rule.dependence[0] == 0 or states == 1:
         for k in range(states):
@@ -153,6 +163,10 @@ def _weigh(rows: Rows, mixture: Mixture, posterior: Posterior) -> None:
     for t in range(length):
         top[t] = -1e300
     for k in range(states):
+        if fit.dormant[k]:
+            for t in range(length):
+                weighed[k, t] = -1e300
+            continue
         for t in range(length):
             weighed[k, t] = rule.temper[0] * special.log(posterior.likelihoods[k, t])
         for j in range(len(rule.weight)):
@@ -185,14 +199,15 @@ def _predictive(posterior: Posterior) -> float:
 
 
 @inner
-def _state_likelihoods(block: Block, mixture: Mixture, posterior: Posterior) -> float:
+def _state_likelihoods(block: Block, fit: Fit) -> float:
     """Set each slot's weighted density and each state's sum of them, relative to a row's best."""
+    mixture, posterior = fit.mixture, fit.posterior
     share, likelihoods, top = posterior.share, posterior.likelihoods, posterior.lines[0]
     densities, length, background = mixture.densities, len(top), len(share) - 1
     for t in range(length):
         top[t] = -1e300
     for slot in range(len(share)):
-        if mixture.weight[slot] > 0:
+        if _is_used(fit, slot):
             precision, distance = densities.precision[slot], posterior.distance[slot]
             family.log_densities(
                 block.space,
@@ -207,7 +222,7 @@ def _state_likelihoods(block: Block, mixture: Mixture, posterior: Posterior) -> 
             for t in range(length):
                 top[t] = max(top[t], share[slot, t])
     for slot in range(background, -1, -1):
-        weight = mixture.weight[slot]
+        weight = mixture.weight[slot] if _is_used(fit, slot) else 0.0
         for t in range(length if weight > 0 else 0):
             share[slot, t] = weight * special.exp(share[slot, t] - top[t])
         if slot == background:
@@ -245,7 +260,7 @@ def _gather(block: Block, fit: Fit, guessed: bool) -> None:
             if mixture.owner[mode] == state:
                 _gather_mode(block, fit, mode, guessed, keep)
     if block.space.family == REAL and not guessed:
-        _estimate_tail(block, mixture, posterior)
+        _estimate_tail(block, fit)
 
 
 @inner
@@ -253,7 +268,11 @@ def _gather_mode(block: Block, fit: Fit, mode: int, guessed: bool, keep: float) 
     space, rows, scratch, mixture = block.space, block.rows, block.scratch, fit.mixture
     densities, share, total = mixture.densities, fit.posterior.share, fit.total
     weights, trust, recency = fit.posterior.lines[0], fit.posterior.lines[1], fit.posterior.lines[2]
-    follower, length = len(mixture.owner) + mode, len(weights)
+    follower, length = (
+        len(mixture.owner) + mode,
+        0 if fit.dormant[mixture.owner[mode]] else len(weights),
+    )
+    weights, trust = weights[:length], trust[:length]
     follows = mixture.weight[follower] > 0 and not guessed
 
     resets = 0.0
@@ -307,12 +326,13 @@ def _set_trust(block: Block, fit: Fit, slot: int, trust: Floats) -> None:
 
 
 @inner
-def _estimate_tail(block: Block, mixture: Mixture, posterior: Posterior) -> None:
+def _estimate_tail(block: Block, fit: Fit) -> None:
     """Move the tail weight until q / (dof + q) varies as much as its Beta law says it should."""
+    mixture, posterior = fit.mixture, fit.posterior
     columns, dof = max(len(block.space.floor) - mixture.idle[0], 1), 1 / mixture.tail[0]
     count = ratio = 0.0
     for slot in range(len(mixture.weight) - 1):
-        if mixture.weight[slot] == 0:
+        if not _is_used(fit, slot):
             continue
         size = first = second = 0.0
         for t in range(posterior.share.shape[1]):

@@ -113,7 +113,9 @@ class Learner:
         older = model.by_state(model.past.level.count)
         kept = (trial.occupancy < np.minimum(older, WELL_SEEN)) | protected
         discount(model.past, model.mixture.owner, kept.astype(float))
-        best = start = Trial(trial.block, model).improve(FROM_PARAMETERS, 5)
+        best = start = Trial(trial.block, model)
+        start.fit.dormant[:] = kept & (trial.occupancy < 0.01)
+        start.improve(FROM_PARAMETERS, 5)
         suspects = np.zeros(model.states, bool)
         if observed >= self.schedule.next_search:
             if self.live.space.family == REAL and self.settings.dynamics != "continuous":

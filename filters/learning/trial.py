@@ -80,8 +80,8 @@ class Trial:
         likelihoods, weighed, filtered, smoothed = np.empty((4, states, length))
         lines = np.empty((3, length))
         posterior = Posterior(share, distance, likelihoods, weighed, filtered, smoothed, lines)
-        moves = np.zeros((states, states))
-        self.fit = Fit(model.mixture, chain, model.past, model.total, moves, posterior)
+        moves, dormant = np.zeros((states, states)), np.zeros(states, bool)
+        self.fit = Fit(model.mixture, chain, model.past, model.total, moves, posterior, dormant)
 
     def improve(self, start: int, steps: int, target: float = -math.inf) -> "Trial":
         """Take half steps of EM, giving up if the penalised likelihood cannot reach the target."""
@@ -159,6 +159,7 @@ class Trial:
         trial.sources, trial.model.mixture.tail[0] = sources, mixture.tail[0]
         if self.anchored.any():
             _carry_past(self.model, trial.model, sources)
+            trial.fit.dormant[:] = np.append(self.fit.dormant, False)[sources]
         posterior, own, modes = trial.fit.posterior, self.fit.posterior, len(mixture.owner)
         np.concatenate([part.shares for part in parts], out=posterior.share[: len(owner)])
         posterior.distance[-1] = 0.0

@@ -140,7 +140,9 @@ class Engine:
             learner.plan(reason, bool(labelling.events))
         if not self.pinned:
             trial = labelling.rotate(trial, self.settings.max_states)
-        learner.adopt(trial, trial is not refitted or reason in (run.CANDIDATE, run.NOVELTY))
+        # A candidate that EM has ruled on is spent, as is one whose units have changed.
+        is_spent = reason == run.CANDIDATE or (reason == run.NOVELTY and self.form.family == "real")
+        learner.adopt(trial, trial is not refitted or is_spent)
         self.publish_labels()
         # A retired state that comes back calls a review as soon as a candidate would.
         self.live.allowance[self.live.labels == 0] = run.LEAST_SUPPORT - 1.5

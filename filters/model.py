@@ -8,7 +8,8 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.lags import UNIT_ROOT
 from sohmm.filters.emissions.layout import REAL, Mixture, empty_mixture, empty_moments
-from sohmm.filters.learning.em import PRIOR_TAIL, Evidence
+from sohmm.filters.learning.layout import Evidence
+from sohmm.filters.learning.maximisation import PRIOR_TAIL
 
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 

@@ -22,6 +22,7 @@ from sohmm.filters.inputs import Form
 from sohmm.filters.integrity import check_arrays, check_header
 from sohmm.filters.learning.schedule import Schedule
 from sohmm.filters.model import empty_model
+from sohmm.filters.particles.layout import Cloud
 from sohmm.filters.registry import Entry, Registry
 from sohmm.filters.results import CountChange
 from sohmm.filters.settings import Settings
@@ -142,7 +143,7 @@ def _arrays(
         "total": learner.model.total,
         "allowance": live.allowance,
         "probabilities": live.probabilities,
-        "cloud": live.cloud._make(array[side, :particles] for array in live.cloud),
+        "cloud": Cloud._make(array[side, :particles] for array in live.cloud),
     }
     for name, item in whole.items():
         yield from _flatten(name, item)

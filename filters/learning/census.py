@@ -8,7 +8,7 @@ import numpy as np
 from sohmm.filters import special
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.compiled import inner, kernel
-from sohmm.filters.learning.em import Posterior
+from sohmm.filters.learning.layout import Posterior
 
 # Nats of memory that two states show by chance.
 CHANCE_MEMORY = 1.5

@@ -7,9 +7,10 @@ from sohmm.filters.arrays import Flags, Floats
 from sohmm.filters.dynamics.pooling import pool_rates
 from sohmm.filters.dynamics.semi_markov import estimate_hazards
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
-from sohmm.filters.learning.em import FROM_PARAMETERS, FROM_SHARES, Block
+from sohmm.filters.learning.em import FROM_PARAMETERS, FROM_SHARES
 from sohmm.filters.learning.gauge import choose_unit, empty_gauge, measure
 from sohmm.filters.learning.judge import Judge
+from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.schedule import Schedule
 from sohmm.filters.learning.search import Search
 from sohmm.filters.learning.season import Seasons

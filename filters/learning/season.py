@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
-from sohmm.filters.learning.em import Block
 from sohmm.filters.learning.judge import Judge
+from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.trial import Part, Trial
 
 # A period is believed after this many cycles and rows. Fewer are as often states taking turns.

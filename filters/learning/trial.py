@@ -11,7 +11,8 @@ from sohmm.filters.compiled import kernel
 from sohmm.filters.dynamics.chain import RESTART, Timeline, empty_chain
 from sohmm.filters.emissions.layout import Rows, Space, empty_scratch
 from sohmm.filters.learning.census import Census, take_census
-from sohmm.filters.learning.em import FROM_GUESS, Block, Fit, Posterior, improve
+from sohmm.filters.learning.em import FROM_GUESS, improve
+from sohmm.filters.learning.layout import Block, Fit, Posterior
 from sohmm.filters.model import Model, empty_model
 from sohmm.filters.window import Window, empty_rows, lay_out
 

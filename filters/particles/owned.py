@@ -6,8 +6,11 @@ from sohmm.filters import special
 from sohmm.filters.arrays import Floats
 from sohmm.filters.compiled import inlined, kernel
 from sohmm.filters.emissions import categorical, counts, real
-from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL, Densities
+from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, Densities
 from sohmm.filters.particles.layout import Live
+
+# In place of a sum of squares: this column has been missing since the candidate began.
+UNSEEN = -1e-300
 
 
 @inlined
@@ -43,7 +46,11 @@ def set_density(
         for j in range(columns):
             own, typical = squares[j] / count, mixture.typical[j]
             variance = real.shrunk_variance(own, count, typical, space.floor[j]) * (1 + 1 / count)
-            out.location[slot, j], out.scale[slot, j] = mean[j], math.sqrt(variance)
+            out.location[slot, j] = mean[j]
+            if squares[j] == UNSEEN:
+                out.location[slot, j] = shared.location[background, j]
+                variance = shared.scale[background, j] ** 2
+            out.scale[slot, j] = math.sqrt(variance)
             log_peak -= 0.5 * special.log(variance)
         out.dof[slot], out.log_peak[slot] = dof, log_peak
 
@@ -59,12 +66,14 @@ def absorb(live: Live, side: int, particle: int, state: int) -> None:
         for code in range(len(mean)):
             mean[code] += (1.0 * (code == symbol) - mean[code]) / count
         return
+    squares = cloud.squares[side, particle, state]
     for j in range(len(mean)):
-        if count == 1 or not row.missing[0, j]:
-            step = row.values[j, 0] - mean[j]
+        step = row.values[j, 0] - mean[j]
+        if count == 1 or squares[j] == UNSEEN:
+            mean[j], squares[j] = row.values[j, 0], UNSEEN if row.missing[0, j] else 0.0
+        elif not row.missing[0, j]:
             mean[j] += step / count
-            if live.space.family == REAL:
-                cloud.squares[side, particle, state, j] += step * step * (1 - 1 / count)
+            squares[j] += step * step * (1 - 1 / count)
 
 
 @kernel

@@ -18,8 +18,15 @@ from sohmm.filters.emissions.layout import (
     Space,
     empty_scratch,
 )
-from sohmm.filters.learning import em
+from sohmm.filters.learning.em import FROM_SHARES
 from sohmm.filters.learning.gauge import LEAST_VARIANCE, choose_unit
+from sohmm.filters.learning.layout import Block
+from sohmm.filters.learning.maximisation import (
+    FEWEST_OUTLIERS,
+    HEAVIEST_TAIL,
+    LEAST_RESET,
+    LIGHTEST_TAIL,
+)
 from sohmm.filters.learning.trial import Trial
 from sohmm.filters.model import Model, empty_model
 from sohmm.filters.portable.description import Description, Mode, as_generator, in_units
@@ -47,7 +54,7 @@ def rebuild(described: Description, spans: Ints, continuous: bool, lags_declared
         floor = np.maximum(floor, in_units(described.resolution, unit) ** 2 / (2 * math.pi))
     space = Space(family, floor, len(described.form.symbols), lags_declared)
     tail = 1 / (described.dof or math.inf)
-    model.mixture.tail[0] = min(max(tail, em.LIGHTEST_TAIL), em.HEAVIEST_TAIL)
+    model.mixture.tail[0] = min(max(tail, LIGHTEST_TAIL), HEAVIEST_TAIL)
 
     evidence = np.array([max(state.evidence, 1.0) for state in described.states])
     for index, mode in enumerate(described.modes):
@@ -114,8 +121,8 @@ def _estimate(model: Model, space: Space, timeline: Timeline) -> None:
     _, columns, features = model.mixture.densities.coefficients.shape
     size = columns * (features + 1)
     rows = Rows(np.zeros((size, 0)), np.zeros((0, columns), bool), np.zeros(0, bool))
-    block = em.Block(space, rows, timeline, 1.0, empty_scratch(space.family, size, 0))
-    Trial(block, model).improve(em.FROM_SHARES, 1)
+    block = Block(space, rows, timeline, 1.0, empty_scratch(space.family, size, 0))
+    Trial(block, model).improve(FROM_SHARES, 1)
 
 
 def _drops_lags(mixture: Mixture, described: Description) -> bool:
@@ -130,12 +137,12 @@ def _drops_lags(mixture: Mixture, described: Description) -> bool:
 def _restate(mixture: Mixture, described: Description, family: int) -> None:
     """Put back the figures that were given, to which the M-step has added its priors."""
     densities, modes = mixture.densities, len(mixture.owner)
-    mixture.weight[-1] = max(described.outliers or mixture.weight[-1], em.FEWEST_OUTLIERS)
+    mixture.weight[-1] = max(described.outliers or mixture.weight[-1], FEWEST_OUTLIERS)
     for index, mode in enumerate(described.modes):
         share, follower = 0.0, modes + index
         if mode.autoregression is not None and mixture.weight[follower] > 0:
             share, given = mode.autoregression.share, mode.autoregression.coefficients
-            share = min(share, 1 - em.LEAST_RESET)
+            share = min(share, 1 - LEAST_RESET)
             densities.coefficients[follower, :, given.shape[1] :] = 0
             densities.coefficients[follower, :, : given.shape[1]][given == 0] = 0
         weight = (1 - mixture.weight[-1]) * mode.weight

@@ -23,7 +23,7 @@ def test_an_early_spike_takes_no_label(spike_at):
     assert batch.state_count.max() == 3
 
 
-@pytest.mark.parametrize("kind", ["scalar", "vector", "counts"])
+@pytest.mark.parametrize("kind", ["scalar", "vector", "counts", "categories"])
 def test_a_clear_regime_is_confirmed_within_five_observations(kind):
     delays = []
     for seed in range(5):
@@ -121,6 +121,13 @@ def test_with_a_half_life_a_state_follows_its_drift(half_life):
     assert hmm.states().states[0].mean == approx(
         drift[-1] - slope * half_life / np.log(2), abs=0.35
     )
+
+
+def test_a_half_life_keeps_a_slow_drift_in_one_state():
+    hmm = OnlineHMM(half_life=100)
+    hmm.update_many(np.random.default_rng(0).normal(0.002 * np.arange(6000)))
+    assert hmm.count == 1
+    assert hmm.states().states[0].mean == approx(11.7, abs=0.4)
 
 
 def test_a_step_without_noise_is_a_regime():

@@ -118,7 +118,7 @@ def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless(name):
     assert np.mean(refused) > 0.5
 
 
-@pytest.mark.parametrize("name", ["scalar", "categories", "textbook"])
+@pytest.mark.parametrize("name", STREAMS)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Nonsense that is in range may overflow.
 def test_a_wrong_number_under_a_right_checksum_is_refused_or_harmless(name):
     """The first number of each array in turn, as a float and as an integer."""

@@ -13,7 +13,7 @@ TRUTH = np.repeat([1, 2, 1, 2, 1, 2], 60)
 
 @pytest.mark.parametrize("dynamics", ["markov", "semi_markov"])
 @pytest.mark.parametrize("kind", streams.KINDS)
-@pytest.mark.parametrize("longest", [20])
+@pytest.mark.parametrize("longest", [20, 100])
 def test_skipped_slots_pass_as_missing_values_would(kind, dynamics, longest):
     stream, random = streams.stream(kind, dynamics, TRUTH), np.random.default_rng(0)
     present = random.random(len(TRUTH)) > 0.1

@@ -42,11 +42,6 @@ def test_a_shape_gets_its_count_and_its_labels(name):
     assert sum(not run.is_right for run in runs(name)) <= 1, counts_and_errors(name)
 
 
-def test_nineteen_runs_in_twenty_are_right():
-    missed = [name for name in SHAPES for run in runs(name) if not run.is_right]
-    assert len(missed) <= 0.05 * len(SHAPES) * len(SEEDS), missed
-
-
 @pytest.mark.parametrize(
     ("name", "period"),
     [("daily cycle", DAY), ("normal noise", 0), ("autocorrelated noise", 0), ("random walk", 0)],

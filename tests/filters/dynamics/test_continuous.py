@@ -95,3 +95,12 @@ def test_time_may_not_go_back_or_be_missing(times, cause):
     with pytest.raises(InputError, match="back"):
         hmm.update(1.0, 9.5)
     assert hmm.to_bytes() == saved
+
+
+def test_a_birth_that_spans_a_new_sequence_leaves_a_stream_that_can_be_saved():
+    stream = streams.stream("vector", "continuous", np.repeat([1, 2], [60, 10]))
+    hmm = stream.fresh()
+    stream.feed(hmm, 0, 62)
+    stream.feed(hmm, 62, new_sequence=True)
+    assert 0 < hmm.states().stay.age <= stream.times[-1] - stream.times[59]
+    assert OnlineHMM.from_bytes(hmm.to_bytes()).states() == hmm.states()

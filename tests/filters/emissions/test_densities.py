@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from sohmm.filters.emissions import family, real
+from sohmm.filters.emissions import counts, family, real
 from sohmm.filters.emissions.layout import (
     COUNTS,
     REAL,
@@ -76,6 +76,11 @@ def test_counts_are_negative_binomial_in_the_columns_that_are_present():
     masses = stats.nbinom.logpmf(values, 1 / dispersion, 1 / (1 + mean * dispersion))
     found = log_densities(COUNTS, densities, values, MISSING)
     assert found == approx((masses * ~MISSING).sum(axis=1), abs=1e-10)
+
+
+def test_the_least_dispersion_is_poisson():
+    found = [counts.log_mass(float(value), 6.0, counts.LEAST_DISPERSION) for value in range(30)]
+    assert found == approx(stats.poisson.logpmf(range(30), 6.0), abs=1e-4)
 
 
 @pytest.mark.parametrize("dof", [1.0, 2.5, 5.0, 30.0, 500.0])

@@ -36,7 +36,7 @@ def test_units_and_offsets_do_not_matter(kind, unit, offset):
     assert (np.array(medians[1]) - offset) / unit == approx(medians[0], abs=0.01)
 
 
-@pytest.mark.parametrize("memory", [0.0], ids=["independent"])
+@pytest.mark.parametrize("memory", [0.0, 0.8], ids=["independent", "autocorrelated"])
 def test_the_forecast_is_of_the_density_that_scores_the_next_value(memory):
     noise = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=1200))
     hmm = OnlineHMM()

@@ -20,6 +20,9 @@ CASES = {
     "heavy tails": lambda random: random.standard_t(4, LENGTH),
     "autocorrelated": lambda random: lfilter([1], [1, -0.8], random.normal(size=LENGTH)),
     "regimes": lambda random: switching("scalar", random),
+    "overlapping regimes": lambda random: random.normal(
+        2.0 * streams.markov_path(LENGTH, (20, 20, 20), random)
+    ),
     "vectors": lambda random: switching("vector", random),
     "partly missing vectors": lambda random: switching("partial", random),
     "wide vectors": lambda random: random.normal(size=(LENGTH, 16)),

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 _SHOWN_COLUMNS = 4
 _SHOWN_SYMBOLS = 4
+_UNITS = {"days": 86_400, "h": 3_600, "min": 60}
 
 
 def progress_bar(
@@ -51,7 +52,7 @@ def states_table(
                 printable(" ".join(filter(None, title))),
                 f"{state['share']:.1%}",
                 "" if first is None else f"{first:,}",
-                "" if stay is None else f"{_number(stay, 2)}{' s' * in_seconds}",
+                _duration(stay) if in_seconds and stay else _number(stay, 2),
                 *(found.get(heading, "") for heading in headings),
             ]
         )
@@ -88,6 +89,11 @@ def _figures(state: Mapping[str, Any], columns: dict[int, str]) -> dict[str, str
     if isinstance(state["mean"], list):
         return {f"mean {name}": _number(state["mean"][place]) for place, name in columns.items()}
     return {key: _number(state[key]) for key in ("mean", "sd", "drift") if state[key] is not None}
+
+
+def _duration(seconds: float) -> str:
+    unit = next((unit for unit, length in _UNITS.items() if seconds >= 2 * length), "s")
+    return f"{_number(seconds / _UNITS.get(unit, 1), 2)} {unit}"
 
 
 def _number(figure: float | None, digits: int = 4) -> str:

@@ -1,13 +1,14 @@
 """What every route shares: the service's resources, common parameters and the router's set-up."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, TypeVar, cast
+from typing import Annotated, TypeVar, cast, get_args, get_origin
 
 from fastapi import APIRouter, Depends, Path, Query, Request
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from starlette.datastructures import QueryParams
 
 from sohmm.service.errors import ProblemError
@@ -42,7 +43,7 @@ def streams_of(request: Request) -> Streams:
 
 
 def new_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], dependencies=[Depends(_refuse_unknown_parameters)])
+    return APIRouter(tags=[tag], dependencies=[Depends(_check_parameters)])
 
 
 def accepts(request: Request, media_type: str) -> bool:
@@ -57,18 +58,25 @@ def query_of(request: Request, model: type[Model]) -> Model:
 @lru_cache(maxsize=64)  # a client sends the same query again and again
 def _parsed_query(text: bytes, model: type[BaseModel]) -> BaseModel:
     given, fields = QueryParams(text), model.model_fields
-    _refuse_unknown(given, fields)
-    repeatable = [name for name in given if fields[name].annotation == list[str]]
+    _check_names(given, fields)
+    repeatable = [name for name in given if _is_list(fields[name])]
     return model.model_validate({**given, **{name: given.getlist(name) for name in repeatable}})
 
 
-async def _refuse_unknown_parameters(request: Request) -> None:
+async def _check_parameters(request: Request) -> None:
     declared = request.scope["route"].dependant.query_params
-    _refuse_unknown(request.query_params, [parameter.alias for parameter in declared])
+    _check_names(request.query_params, {one.alias: one.field_info for one in declared})
 
 
-def _refuse_unknown(given: QueryParams, known: Collection[str]) -> None:
+def _check_names(given: QueryParams, known: Mapping[str, FieldInfo]) -> None:
+    """Refuse what would otherwise be ignored: an unknown name, or all but the last of a repeat."""
     for name in given:
         if name not in known:
             taken = ", ".join(known) or "none"
             raise ProblemError(422, f"unknown query parameter {name!r}; this request takes {taken}")
+        if len(given.getlist(name)) > 1 and not _is_list(known[name]):
+            raise ProblemError(422, f"query parameter {name!r} may be given only once")
+
+
+def _is_list(field: FieldInfo) -> bool:
+    return any(get_origin(kind) is list for kind in (field.annotation, *get_args(field.annotation)))

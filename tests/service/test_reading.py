@@ -165,3 +165,11 @@ def test_the_openapi_examples_work(http):
 def test_unknown_routes_and_methods_are_problems(http):
     assert "/v1/nothing" in problem(http.get("/v1/nothing"), 404)
     assert "GET" in problem(http.get("/v1/streams/a/observations"), 405)
+
+
+@pytest.mark.parametrize(
+    "route", ["forecast?quantiles=0.1&quantiles=0.9", "history?start=1&start=2"]
+)
+def test_a_repeated_parameter_is_refused_rather_than_ignored(stream, route):
+    stream.post(values=regimes())
+    assert "only once" in problem(stream.http.get(f"{stream.path}/{route}"), 422)

@@ -75,4 +75,6 @@ def _describe_one(fault: Mapping[str, Any]) -> str:
         return f"unknown field {place!r}"
     if fault["type"] == "string_pattern_mismatch" and place == "id":
         return BAD_ID
+    if fault["type"] == "model_type":  # pydantic's own words name a Python class
+        return f"{place or 'the body'} must be a JSON object"
     return f"{place or 'the body'}: {fault['msg']}"

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from sohmm.filters.errors import InputError
 from sohmm.filters.online import OnlineHMM
-from sohmm.filters.times import to_seconds
+from sohmm.filters.times import one_time, to_seconds
 from sohmm.service import bodies, metrics, problems
 from sohmm.service.appending import Appended, Observations
 from sohmm.service.errors import ProblemError
@@ -143,7 +143,7 @@ def _observations(content: object, detail: bool) -> tuple[Observations, bool]:
     if (body.times if is_single else body.time) is not None:
         raise InputError("time goes with value, and times with values")
     values: object = [body.value] if is_single else body.values
-    times: object = [body.time] if body.time is not None else body.times
+    times: object = [one_time(body.time, "time")] if body.time is not None else body.times
     if not isinstance(values, list):
         raise InputError("values must be a list; for one observation use value")
     if not isinstance(times, list | None):

@@ -154,3 +154,10 @@ def test_extreme_finite_values_are_taken_or_refused_but_never_break_a_stream(str
     for route in ("states", "state-count", "forecast", "segments", "model", "diagnostics"):
         response = stream.http.get(f"{stream.path}/{route}")
         assert response.status_code == 409 or ok(response)
+
+
+def test_errors_name_fields_as_the_sender_wrote_them(stream):
+    entries = {"timed": {"value": 1, "time": "noon"}, "bare": 3}
+    refused = ok(stream.http.post("/v1/observations", json={"streams": entries}))["streams"]
+    assert refused["timed"]["detail"].startswith("time must be")
+    assert refused["bare"]["detail"] == "the body must be a JSON object"

@@ -30,8 +30,9 @@ WARM_UP_REACH = 10.0
 MEMORY = 16384
 # A state with this many rows in the window is judged by those alone.
 WELL_SEEN = 100
-# EM looks again once a state has gained this share of its evidence.
-GROWTH = 0.3
+# EM looks again once a state has gained this share of its evidence; with more than a few
+# states, proportionally more, as each look costs more and there are more to ask for one.
+GROWTH, FEW_STATES = 0.3, 8
 # A search divides or merges only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08
 
@@ -162,7 +163,8 @@ class Learner:
             live.hazards[:] = estimate_hazards(self.past_stays + stays.counts(), model.rates)
         if reseed:
             stream.reseed(live, trial.smoothed[:, -1].copy(), int(stays.age[-1]) if stays else 1)
-        live.allowance[:] = np.maximum(GROWTH * model.by_state(model.total.level.count), 1.5)
+        growth = GROWTH * max(1.0, model.states / FEW_STATES)
+        live.allowance[:] = np.maximum(growth * model.by_state(model.total.level.count), 1.5)
         self.status["birth"] = self.schedule.birth_chance(observed, model.mixture.weight[-1])
         self.status["tick"] = trial.block.timeline.tick
         length = stream.window_length(self.settings)

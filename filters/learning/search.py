@@ -18,9 +18,9 @@ from sohmm.filters.particles.run import LEAST_SUPPORT
 
 MOST_MODES = 3
 # Moves that one search may make in a row.
-ROUNDS = 4
+ROUNDS = 3
 # Passes of EM for a proposal, which stops sooner once it converges or cannot catch up.
-PASSES = 10
+PASSES = 8
 # Nats that a merge of published states must win by, so that labels do not come and go.
 MERGE_MARGIN = 1.0
 # A cut that falls this far short on its state's own rows is still tried on the whole block.
@@ -55,8 +55,13 @@ class Search:
             gains = [self.judge.gain(best, p) - m for p, m in zip(proposals, margins, strict=True)]
             if not max(gains, default=0) > 0:
                 break
+            # Next round, look only at the new states and at those that a losing move would help.
+            states = np.arange(best.model.states)
+            moved = [
+                ~np.isin(states, p.sources) for p, g in zip(proposals, gains, strict=True) if g > 0
+            ]
             best, onset = proposals[int(np.argmax(gains))], None
-            suspects = np.append(suspects, True)[best.sources]
+            suspects = np.append(np.any(moved, axis=0), True)[best.sources]
         return best
 
     def _simplifications(self, trial: Trial, suspects: Flags, thorough: bool) -> Iterator[Trial]:

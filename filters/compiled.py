@@ -2,6 +2,7 @@
 
 numba's own cache misses an edit to a callee in another file, and refuses a read-only folder. So
 the folder is named by a hash of every file that holds compiled code, and is read where it lies.
+Importing this module also wraps one private step of numba's linker, for our own functions alone.
 """
 
 import hashlib

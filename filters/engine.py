@@ -20,6 +20,8 @@ NO_TRACE = np.zeros((0, 0))
 
 
 class Engine:
+    """Runs the filter until it stops, reviews, publishes the labels, and runs it again."""
+
     def __init__(
         self, settings: Settings, form: Form, model: Model | None = None, spans: Ints | None = None
     ) -> None:
@@ -61,10 +63,13 @@ class Engine:
 
     def review_is_near(self, values: int) -> bool:
         live, status = self.live, self.status
-        if status["observed"] + values >= status["due"] or live.probabilities[-1] > 0.5:
-            return True
+        if not (status["learning"] or status["warming"]):
+            return False
         return bool(
-            max(status["excess"], status["lack"]) + run.SHOCK > run.UNEASY
+            status["observed"] + values >= status["due"]
+            or self.clock["size"] + values >= len(live.window.marks) - 1
+            or live.probabilities[-1] > 0.5
+            or max(status["excess"], status["lack"]) + run.SHOCK > run.UNEASY
             or min(live.allowance.tolist()) < values
         )
 

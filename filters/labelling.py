@@ -13,8 +13,6 @@ from sohmm.filters.stream import ARCHIVE
 
 # A label passes only to a state that holds at least this share of what its main heir does.
 LEAST_INHERITANCE = 0.25
-# A label stands for the rows it was published on; those it gets in hindsight count this much.
-HINDSIGHT = 1.0
 
 
 def inherit(overlap: Floats, labels: list[int]) -> tuple[list[int], dict[int, int]]:
@@ -53,8 +51,9 @@ class Labelling:
     def carry(self, trial: Trial, start: Trial, best: Trial, pinned: bool) -> bool:
         """Move the labels to the structure that a search found, unless pinned labels forbid it."""
         registry, marks, status = self.registry, self.learner.marks, self.learner.status
+        # A label stands for the rows it was published on, and for those it gets in hindsight.
         published = marks["label"] == np.array(registry.labels)[:, None]
-        overlap = (published + HINDSIGHT * trial.smoothed) @ best.smoothed.T
+        overlap = (published + trial.smoothed) @ best.smoothed.T
         overlap[start.anchored, best.anchored] += 1e9
         heirs, merges = inherit(overlap, registry.labels)
         if pinned and (merges or not all(heirs)):

@@ -32,7 +32,7 @@ from sohmm.filters.times import one_time, require_order, to_seconds
 
 # Values times columns times particles that take well under a millisecond.
 _QUICK_WORK = 1024
-_FIGURES = (RESULT.names or ())[:6]
+_FIGURES = [name for name in RESULT.names or () if name not in ("left", "onset")]
 
 
 class OnlineHMM:
@@ -196,6 +196,9 @@ class OnlineHMM:
 
         `restarts` are the indices that came with `new_sequence`.
         """
+        start = checks.whole_number("start", start, 0, 2**53)
+        if not isinstance(restarts, Iterable):
+            raise InputError("restarts must list indices")
         parsed, form = self._parse(values)
         if form.dimension != self._engine.form.dimension:
             raise InputError("hindsight takes the stream's own values, and it has had none yet")

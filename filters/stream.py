@@ -115,8 +115,6 @@ def _rules(settings: Settings) -> np.ndarray:
 
 def _work(family: int, window: Window, cloud: Cloud, model: Model) -> Work:
     (_, particles, owned), states, columns = cloud.count.shape, model.states, len(window.unit)
-    lines = np.zeros((4, states + 2))
-    lines[3, 0] = math.nan
     return Work(
         row=empty_rows(window, 1),
         scratch=empty_scratch(family, columns, 1),
@@ -124,7 +122,10 @@ def _work(family: int, window: Window, cloud: Cloud, model: Model) -> Work:
         shared_children=np.zeros(states + particles, CHILD),
         owner_children=np.zeros(particles * owned + 1, CHILD),
         terms=np.zeros(len(model.mixture.weight) + particles * owned, TERM),
-        lines=lines,
+        ahead=np.zeros(states),
+        likelihood=np.zeros(states),
+        one_row=np.zeros((2, 1)),
+        matrix_gap=np.full(1, math.nan),
         matrix=np.zeros((states, states)),
         blocks=np.zeros((4, states, states)),
     )
@@ -133,7 +134,7 @@ def _work(family: int, window: Window, cloud: Cloud, model: Model) -> Work:
 def with_model(live: Live, model: Model) -> Live:
     """The filter with new parameters. If the states changed, `reseed` must follow."""
     if model.mixture.weight.shape == live.mixture.weight.shape and model.states == len(live.rates):
-        live.work.lines[3, 0] = math.nan
+        live.work.matrix_gap[0] = math.nan
         return live._replace(mixture=model.mixture, rates=model.rates)
     return live._replace(
         mixture=model.mixture,

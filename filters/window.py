@@ -13,6 +13,8 @@ from sohmm.filters.emissions.layout import Rows
 
 # In units of the stream's own size. Squares of ratios of such numbers stay finite.
 LARGEST = 1e60
+# A relative change below this is the rounding of floats.
+FLOAT_NOISE = 1e-13
 
 MARK = np.dtype([("t", "i8"), ("slot", "i8"), ("gap", "f8"), ("label", "i8")])
 CLOCK = np.dtype(

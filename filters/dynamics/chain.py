@@ -23,6 +23,8 @@ DESTINATION_WEIGHT = 0.7
 PRIOR_JUMPS = 0.5
 # ...seen over at most this many steps, so that a brief state in a quiet stream stays brief.
 PRIOR_STEPS = 10.0
+# A gap counts for at most this many typical ones.
+LONG_GAP = 100.0
 
 
 class Timeline(NamedTuple):
@@ -47,21 +49,25 @@ def empty_chain(rates: Floats, gaps: int) -> Chain:
 
 
 @inner
+def jumps_from(moves: Floats, state: int) -> float:
+    total = 0.0
+    for to in range(len(moves)):
+        total += moves[state, to] if to != state else 0.0
+    return total
+
+
+@inner
 def estimate_rates(moves: Floats, tick: float, rates: Floats) -> float:
     """Set the rates from counted moves and return what they cost, in nats."""
     states, all_jumps, all_time = len(moves), PRIOR_JUMPS, PRIOR_STEPS * tick
     for k in range(states):
-        for other in range(states):
-            all_jumps += moves[k, other] if other != k else 0.0
+        all_jumps += jumps_from(moves, k)
         all_time += moves[k, k]
     prior_time = min(PRIOR_JUMPS * all_time / all_jumps, PRIOR_STEPS * tick)
     prior_total, cost = DESTINATION_WEIGHT * (states - 1), 0.0
     rates[0, 0] = 0.0
     for k in range(states if states > 1 else 0):
-        jumps = -moves[k, k]
-        for other in range(states):
-            jumps += moves[k, other]
-        jumps = max(jumps, 0.0)
+        jumps = jumps_from(moves, k)
         leaving = (jumps + PRIOR_JUMPS) / (moves[k, k] + prior_time + PRIOR_JUMPS * tick)
         cost += 0.5 * math.log(1 + jumps)
         cost += math.lgamma(jumps + prior_total) - math.lgamma(prior_total)
@@ -131,7 +137,7 @@ def count_moves(chain: Chain, timeline: Timeline, moves: Floats) -> None:
             _evolve(blocks, 2 * states, states, gap, timeline.continuous)
             corner, offset = blocks[1], states
         # What happens deep inside a long gap only echoes the present rates, so it counts little.
-        heed = min(1.0, 100 * timeline.tick / gap)
+        heed = min(1.0, LONG_GAP * timeline.tick / gap)
         for k in range(states):
             for other in range(states):
                 expected = heed * corner[k, offset + other] * chain.rates[k, other]

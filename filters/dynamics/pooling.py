@@ -8,7 +8,7 @@ import math
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.compiled import inner, kernel
-from sohmm.filters.dynamics.chain import DESTINATION_WEIGHT, PRIOR_JUMPS
+from sohmm.filters.dynamics.chain import DESTINATION_WEIGHT, PRIOR_JUMPS, jumps_from
 
 # The prior jumps, in all and to each destination, that stand for "alike".
 ALIKE_JUMPS, ALIKE_DESTINATION = 20.0, 8.0
@@ -19,7 +19,7 @@ def pool_rates(moves: Floats, rates: Floats) -> None:
     """Move rates estimated state by state toward pooled ones, as far as those are likely."""
     states, all_jumps, all_time = len(moves), 0.0, 0.0
     for k in range(states):
-        all_jumps += _jumps(moves, k)
+        all_jumps += jumps_from(moves, k)
         all_time += moves[k, k]
     if all_jumps < states or not all_time > 0:
         return
@@ -32,7 +32,7 @@ def pool_rates(moves: Floats, rates: Floats) -> None:
     alike_stays = 1 / (1 + math.exp(-max(for_stays, -50.0)))
     alike_destinations = 1 / (1 + math.exp(-max(for_destinations, -50.0)))
     for k in range(states):
-        jumps, own = _jumps(moves, k), -rates[k, k]
+        jumps, own = jumps_from(moves, k), -rates[k, k]
         shared = (jumps + ALIKE_JUMPS) / (moves[k, k] + ALIKE_JUMPS / pooled)
         rates[k, k] = -(own + alike_stays * (shared - own))
         for to in range(states):
@@ -45,17 +45,9 @@ def pool_rates(moves: Floats, rates: Floats) -> None:
 
 
 @inner
-def _jumps(moves: Floats, state: int) -> float:
-    total = 0.0
-    for to in range(len(moves)):
-        total += moves[state, to] if to != state else 0.0
-    return total
-
-
-@inner
 def _stay_evidence(moves: Floats, state: int, weight: float, pooled: float) -> float:
     """Of a state's jumps in its time, under a Gamma prior around the pooled rate."""
-    jumps, time = _jumps(moves, state), weight / pooled
+    jumps, time = jumps_from(moves, state), weight / pooled
     gammas = math.lgamma(weight + jumps) - math.lgamma(weight)
     return (
         gammas + weight * math.log(time) - (weight + jumps) * math.log(time + moves[state, state])
@@ -65,7 +57,7 @@ def _stay_evidence(moves: Floats, state: int, weight: float, pooled: float) -> f
 @inner
 def _destination_evidence(moves: Floats, state: int, weight: float) -> float:
     total = weight * (len(moves) - 1)
-    evidence = math.lgamma(total) - math.lgamma(total + _jumps(moves, state))
+    evidence = math.lgamma(total) - math.lgamma(total + jumps_from(moves, state))
     for to in range(len(moves)):
         if to != state:
             evidence += math.lgamma(weight + moves[state, to]) - math.lgamma(weight)

@@ -9,7 +9,7 @@ from sohmm.filters.compiled import inlined
 
 # Bins grow by this ratio, which resolves a stay to about a tenth of its length.
 BIN_RATIO = 1.1
-BINS = 96  # The last bin starts near age 20,000 and has no end.
+BINS = 96  # The last bin starts near age 33,000 and has no end.
 # Candidate weights, in stays, of the belief that age does not matter. Evidence picks one a state.
 _PRIOR_STAYS = np.array([0.02, 0.1, 0.5, 2.0, 8.0, 32.0, 1e3])
 
@@ -36,6 +36,10 @@ def age_bin(age: int) -> int:
     return low
 
 
+def age_bins(ages: Ints) -> Ints:
+    return np.searchsorted(BIN_STARTS, ages, "right") - 1
+
+
 def ages(path: Ints, slots: Ints, restarts: Flags, first_age: int) -> Ints:
     """Return each row's age, from 1 at the first row of a stay."""
     begins = restarts | (np.diff(path, prepend=path[0]) != 0)
@@ -45,7 +49,7 @@ def ages(path: Ints, slots: Ints, restarts: Flags, first_age: int) -> Ints:
 
 def count_stays(path: Ints, age: Ints, usable: Flags, states: int) -> Floats:
     """Return (2, K, BINS): the steps taken from each state and age, and those that left."""
-    cell = (path * BINS + np.searchsorted(BIN_STARTS, age, "right") - 1)[:-1]
+    cell = (path * BINS + age_bins(age))[:-1]
     taken = np.bincount(cell, usable[1:], states * BINS)
     left = np.bincount(cell, usable[1:] & (path[1:] != path[:-1]), states * BINS)
     return np.stack([taken, left]).reshape(2, states, BINS).astype(float)
@@ -69,7 +73,7 @@ def estimate_hazards(stays: Floats, rates: Floats) -> Floats:
 
 def expected_remaining(hazards: Floats, age: int) -> float:
     """Return how many more observations a stay of this age is expected to last."""
-    first = int(np.searchsorted(BIN_STARTS, age, "right")) - 1
+    first = age_bin(age)
     widths = np.append(np.diff(np.maximum(BIN_STARTS[first:], age)), math.inf)
     remain = np.clip(1 - hazards[first:], 1e-12, 1 - 1e-12)
     reached = np.cumprod(np.append(1.0, remain[:-1] ** widths[:-1]))

@@ -77,7 +77,6 @@ class Mixture(NamedTuple):
     log_sharpness: Floats  # (1,) what the background's correlations add to a log density
     idle: Ints  # (1,) columns that are constant or repeat others
     tail: Floats  # (1,) shared tail weight, 1 / dof
-    cost: Floats  # (M,) nats that each mode's parameters must earn
     anchor: Anchor
 
 
@@ -121,7 +120,6 @@ def empty_mixture(family: int, owner: Ints, columns: int, features: int) -> Mixt
         log_sharpness=np.zeros(1),
         idle=np.zeros(1, np.int64),
         tail=np.zeros(1),
-        cost=np.zeros(len(owner)),
         anchor=Anchor(
             np.zeros(1), np.ones(1), np.zeros(columns), np.zeros(levels), np.ones(levels)
         ),

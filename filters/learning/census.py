@@ -8,6 +8,7 @@ import numpy as np
 from sohmm.filters import special
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.compiled import inner, kernel
+from sohmm.filters.dynamics.chain import jumps_from
 from sohmm.filters.learning.layout import Posterior
 
 # Nats of memory that two states show by chance.
@@ -108,7 +109,4 @@ def _memory(moves: Floats, tick: float, first: int, second: int) -> float:
 def _onward(moves: Floats, tick: float, origin: int, to: int) -> float:
     if to != origin:
         return float(moves[origin, to]) + 1e-9
-    stayed = moves[origin, origin] / tick
-    for other in range(len(moves)):
-        stayed -= moves[origin, other] if other != origin else 0.0
-    return max(float(stayed), 1e-9)
+    return max(float(moves[origin, origin]) / tick - jumps_from(moves, origin), 1e-9)

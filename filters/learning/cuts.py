@@ -22,7 +22,7 @@ SLOPE_FEATURE = 4
 # Two cuts that differ in less than this share of the smaller side lead EM to the same place.
 ALIKE = 0.2
 # Clusters are preferred while they narrow the spread by this multiple of their entropy.
-MOST_CLUSTERS, GAP_RATIO = 8, 1.2
+MOST_CLUSTERS, CLUSTER_RATIO = 8, 1.2
 # Clusters whose clarity falls short by more than this many nats a row are not tried.
 VAGUEST = 0.2
 # Columns are compared on about this many rows.
@@ -154,7 +154,9 @@ def _cluster_edges(ordered: Floats) -> tuple[float, Ints]:
             within -= (sums[edges[k + 1]] - sums[edges[k]]) ** 2 / size
             entropy += size * np.log(length / size)
         clarity = (
-            -0.5 * length * np.log(max(within / spread, 1e-6)) - GAP_RATIO * entropy - 2 * clusters
+            -0.5 * length * np.log(max(within / spread, 1e-6))
+            - CLUSTER_RATIO * entropy
+            - 2 * clusters
         )
         if clarity > clearest:
             chosen, clearest = clusters, clarity

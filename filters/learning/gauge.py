@@ -8,7 +8,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats
 from sohmm.filters.compiled import kernel
-from sohmm.filters.window import LARGEST, Window
+from sohmm.filters.window import FLOAT_NOISE, LARGEST, Window
 
 # The variance of a column that has never varied, in units of its own size.
 LEAST_VARIANCE = 1e-28
@@ -30,6 +30,7 @@ class Gauge(NamedTuple):
 
     fine_change: Floats
     changes: Floats
+    repeats: Floats
     low: Floats
     high: Floats
     at_low: Floats
@@ -41,8 +42,8 @@ class Gauge(NamedTuple):
         resolution = np.where(self.changes > 0, self.fine_change, 0.0) * belief
         return np.maximum(resolution**2 / (2 * math.pi), LEAST_VARIANCE)
 
-    def is_rounded(self, observed: int) -> Flags:
-        return (self.changes > FEW_CHANGES) & (self.changes < (1 - TIES) * observed)
+    def is_rounded(self) -> Flags:
+        return (self.changes > FEW_CHANGES) & (self.repeats > TIES * (self.changes + self.repeats))
 
     def bounds(self) -> tuple[Floats, Floats]:
         """What forecasts stay within."""
@@ -52,7 +53,7 @@ class Gauge(NamedTuple):
 
 
 def empty_gauge(columns: int) -> Gauge:
-    gauge = Gauge(*np.zeros((6, columns)))
+    gauge = Gauge(*np.zeros((7, columns)))
     gauge.fine_change[:], gauge.low[:], gauge.high[:] = (
         LARGEST,
         sys.float_info.max,
@@ -82,11 +83,12 @@ def _scan(gauge: Gauge, window: Window, after: int, changes: Floats) -> None:
                 continue
             change, previous = abs(value - previous), value
             is_new = window.marks[row]["t"] > after
-            if change > 1e-13 * abs(value):  # Anything less is the rounding of floats.
+            if change > FLOAT_NOISE * abs(value):
                 gauge.changes[j] += is_new
                 changes[j, row] = change / window.unit[j]
             if not is_new:
                 continue
+            gauge.repeats[j] += change == 0
             if value < gauge.low[j]:
                 gauge.low[j], gauge.at_low[j] = value, 0
             if value > gauge.high[j]:

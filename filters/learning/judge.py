@@ -17,7 +17,7 @@ from sohmm.filters.particles.run import LEAST_SUPPORT
 # A state costs this many nats times the log of the stream's length, so chance never adds up.
 STATE_COST = 0.5
 # A further mode costs nats outright, and nats for each row of its state.
-MODE_COST, MODE_GAIN = 4.0, 0.01
+MODE_COST, MODE_GAIN = 4.0, 0.03
 # Any mode costs this over the stream's length too: a dozen values always seem to cluster.
 YOUTH_COST = 20.0
 # Nats that states must earn for each nat that their labels take to write down: always, and in
@@ -31,14 +31,12 @@ DRIFTING_LABEL_GAIN = 0.2
 CLEAR_RATIO, CLEAR_RAMP = 1.3, 0.4
 # Autoregression mimics levels, so wholly clear ones earn nats for each state and each switch. A
 # random walk has plateaus too, but does not go back and forth between them.
-CLEAR_STATE, CLEAR_SWITCH = 50.0, 20.0
+CLEAR_STATE, CLEAR_SWITCH = 30.0, 20.0
 # States whose past explains more of a column than this are ramps or walks, with no level in it.
 LEVELLESS = 0.99
 
-# Nats by which a visit must stand out from every other state.
-VISIBILITY = 3.0
 # The share of the doubt between two states that their sequels must settle, and more in inverse
-# proportion to visibility, since a faint state has little else to recommend it.
+# proportion to the nats by which a visit stands out, since a faint state has little else for it.
 MEMORY, FAINT_MEMORY = 0.2, 0.45
 # A state that never lasts LEAST_SUPPORT rows must hold this many, and this share of all.
 FREQUENT_ROWS, FREQUENT_SHARE = 10, 0.05
@@ -90,7 +88,7 @@ class Judge:
             faults.append(
                 (longest < LEAST_SUPPORT and rows < frequent)
                 or (typical < least and not may_last)
-                or visibility < rigour * VISIBILITY
+                or visibility <= 0
                 or memory < rigour * (MEMORY + FAINT_MEMORY / visibility)
             )
         return np.asarray(faults & ~trial.anchored)

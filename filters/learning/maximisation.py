@@ -166,8 +166,7 @@ def maximise(block: Block, fit: Fit) -> float:
         reset = min(max((total.resets[mode] + 0.1) / (counts[mode] + 1), LEAST_RESET), 0.9)
         mixture.weight[mode] = weight * reset if lagged_cost else weight
         mixture.weight[modes + mode] = weight - mixture.weight[mode]
-        mixture.cost[mode] = level_cost + lagged_cost
-        cost += mixture.cost[mode]
+        cost += level_cost + lagged_cost
     if space.family == REAL:
         anchor.estimate(space, mixture, counts, scratch)
     return cost

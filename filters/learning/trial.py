@@ -8,7 +8,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.compiled import kernel
-from sohmm.filters.dynamics.chain import RESTART, Timeline, empty_chain
+from sohmm.filters.dynamics.chain import LONG_GAP, RESTART, Timeline, empty_chain
 from sohmm.filters.emissions.layout import Rows, Space, empty_scratch
 from sohmm.filters.learning.census import Census, take_census
 from sohmm.filters.learning.em import FROM_GUESS, improve
@@ -208,7 +208,7 @@ def _complete_guess(timeline: Timeline, owner: Ints, posterior: Posterior, moves
         for state in range(states):
             smoothed[state, t] /= total + 0.01
             moved += max(smoothed[state, t] - smoothed[state, max(t - 1, 0)], 0.0)
-        gap = min(timeline.gaps[timeline.kind[t]], 100 * timeline.tick)
+        gap = min(timeline.gaps[timeline.kind[t]], LONG_GAP * timeline.tick)
         for state in range(states if timeline.kind[t] else 0):
             moves[state, state] += gap * smoothed[state, t - 1]
             lost = smoothed[state, t - 1] - smoothed[state, t]

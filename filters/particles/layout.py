@@ -117,8 +117,11 @@ class Work(NamedTuple):
     shared_children: Records
     owner_children: Records
     terms: Records
-    lines: Floats  # (4, states + 1)
+    ahead: Floats  # (K,) the chance of each shared state before the value
+    likelihood: Floats  # (K,)
+    one_row: Floats  # (2, 1) a distance and a log density
     matrix: Floats  # (K, K)
+    matrix_gap: Floats  # (1,) the gap that the matrix is for, NaN if none
     blocks: Floats  # (4, K, K)
 
 

@@ -10,7 +10,7 @@ from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.limits import ANOMALY_SCORE
 from sohmm.filters.particles.layout import Live, Records
 from sohmm.filters.particles.step import step
-from sohmm.filters.window import append, fill_rows, tick
+from sohmm.filters.window import FLOAT_NOISE, append, fill_rows, tick
 
 # Why a run stopped, least urgent first.
 FINISHED, DUE, NOVELTY, UNEASE, CANDIDATE = range(5)
@@ -19,6 +19,7 @@ FINISHED, DUE, NOVELTY, UNEASE, CANDIDATE = range(5)
 LEAST_SUPPORT = 4
 # The chance at which a candidate is put to EM, and at which a change is announced.
 CONFIDENT = 0.9
+# Below this, a change must also have lasted three times as long.
 SURE = 0.99
 # Unease grows by each anomaly score above ORDINARY, which averages 0.43 on data from the model.
 # No score counts for more than SHOCK, so that it takes a run of surprises to reach UNEASY.
@@ -187,7 +188,7 @@ def _is_novel(live: Live, value: Floats) -> bool:
             before = live.window.values[previous, j]
             if math.isnan(before):
                 before = live.window.adjusted[previous, j] * live.window.unit[j]
-            novel |= abs(value[j] - before) > 1e-13 * abs(value[j])
+            novel |= abs(value[j] - before) > FLOAT_NOISE * abs(value[j])
     return novel
 
 

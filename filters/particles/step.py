@@ -86,9 +86,9 @@ def _expand(live: Live, gap: float) -> tuple[int, int]:
     status, work, states = live.status[0], live.work, len(live.rates)
     children, matrix = work.shared_children, work.matrix
     is_continuous = live.window.clock[0]["continuous"] != 0
-    if gap != work.lines[3, 0]:  # The gap that the matrix was last made for.
+    if gap != work.matrix_gap[0]:
         transition_matrix(live.rates, gap, is_continuous, work.blocks, matrix)
-        work.lines[3, 0] = gap
+        work.matrix_gap[0] = gap
     elapsed = min(1.0, gap / status["tick"])
     birth = status["birth"] * elapsed
     ageing = live.hazards.shape[1] > 0 and gap == 1
@@ -123,7 +123,7 @@ def _expand(live: Live, gap: float) -> tuple[int, int]:
 @inlined
 def _set_term(live: Live, index: int, densities: Densities, slot: int, precision: Floats) -> None:
     work = live.work
-    distance, out = work.lines[2, :1], work.lines[2, 1:2]
+    distance, out = work.one_row[0], work.one_row[1]
     family.log_densities(
         live.space, densities, slot, precision, work.row, work.scratch, distance, out
     )
@@ -146,7 +146,7 @@ def _weigh(live: Live, shared: int, owners: int) -> tuple[float, int]:
     """Multiply the children by their likelihoods and normalise. Each density is found once."""
     status, mixture, cloud, work = live.status[0], live.mixture, live.cloud, live.work
     terms, states, side = work.terms, len(live.rates), status["side"]
-    ahead, likelihood = work.lines[0], work.lines[1]
+    ahead, likelihood = work.ahead, work.likelihood
     background = len(mixture.weight) - 1
     for state in range(states):
         ahead[state] = 0.0

@@ -4,13 +4,13 @@ import math
 import sys
 from collections.abc import Collection, Mapping
 from numbers import Real
-from reprlib import repr as brief
 from typing import Any, NoReturn
 
 import numpy as np
 
 from sohmm.filters import checks
 from sohmm.filters.arrays import Floats
+from sohmm.filters.checks import brief
 from sohmm.filters.errors import InputError
 
 # Probabilities typed to three places may miss 1 by this much.

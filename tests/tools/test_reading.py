@@ -73,6 +73,7 @@ def places(node, place=()):
         (typed(), ["states", 2, "mean"], float("nan"), "states[2].mean must be a finite number"),
         (typed(), ["states", 2, "mean"], "1", "states[2].mean must be a finite number"),
         (typed(), ["states", 2, "mean"], True, "states[2].mean must be a finite number"),
+        (typed(), ["states", 2, "mean"], [10**5000], "states[2].mean[0] must be a finite number"),
         (typed(), ["states", 2, "mean"], [1, 2], "states[2].mean must be a number"),
         (typed(), ["states", 2, "label"], 1, "states[2].label repeats the label 1"),
         (typed(), ["states", 2, "label"], 0, "states[2].label must be a whole number"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.inputs import Form
+from sohmm.filters.window import LARGEST
 
 FORMAT = 1
 MAX_MODES = 3
@@ -147,4 +148,4 @@ def common_unit(modes: list[Mode]) -> Floats:
 def in_units(values: Floats, unit: Floats) -> Floats:
     """Held to a size whose square is finite, as a stream holds its own values."""
     with np.errstate(over="ignore"):
-        return np.clip(values / unit, -1e60, 1e60)
+        return np.clip(values / unit, -LARGEST, LARGEST)

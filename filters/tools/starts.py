@@ -55,7 +55,7 @@ class Guesser:
         path = self._cluster(self._looks[width], spread_out)
         shares = (path == np.arange(states)[:, None]) * (1 - DOUBT) + DOUBT / states
         moves = np.bincount(path[:-1] * states + path[1:], minlength=states**2)
-        extra = len(path) / states * (DOUBT + 2 * np.eye(states) * (turn % 4 == 0))
+        extra = len(path) / states * (DOUBT + 2 * np.eye(states) * (turn % len(WIDTHS) == 0))
         return self._climber.point_from(shares, moves.reshape(states, states) + extra)
 
     def _cluster(self, looks: Floats, spread_out: bool) -> Ints:

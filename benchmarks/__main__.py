@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from benchmarks import cli_speed, engine_speed, fit_speed, http_speed, long_stream, wide_speed
-from benchmarks.http_speed import Row, four_states
-from benchmarks.report import figure, hardware, print_table, versions
+from benchmarks.comparison import Row, print_comparison
+from benchmarks.report import hardware, print_table, versions
+from benchmarks.series import four_states
 from benchmarks.timing import one_core
 
 _BATCHES_OVER_BOCPD = 8
@@ -26,32 +27,11 @@ def _fit() -> list[Row]:
         return fit_speed.measure()
 
 
-def _cells(row: Row) -> list[str]:
-    is_time = row.unit == "ms"
-    unit = " ms" if is_time else row.unit
-    return [
-        row.work,
-        figure(row.ours) + unit,
-        row.beside,
-        figure(row.theirs) + unit,
-        figure(row.ratio),
-        f"{'≤' if is_time else '≥'} {figure(row.target)}",
-        "met" if row.is_met else "**missed**",
-    ]
-
-
-def _commands() -> Iterator[list[str]]:
-    for timing in cli_speed.measure():
-        rows = f"{timing.rows:,}" if timing.rows else ""
-        peak = figure(timing.peak_mb) if timing.peak_mb else ""
-        yield [timing.work, rows, figure(timing.seconds), peak]
-
-
 COMPARISONS = {"engine": engine_speed.measure, "http": _http, "fit": _fit}
 TABLES: dict[str, tuple[str, list[str], Callable[[], Iterator[list[str]]]]] = {
     "wide": ("Kinds of stream", wide_speed.HEADER, wide_speed.rows),
     "long": ("A long stream", long_stream.HEADER, long_stream.rows),
-    "commands": ("Commands", ["command", "rows", "seconds", "peak memory, MB"], _commands),
+    "commands": ("Commands", cli_speed.HEADER, cli_speed.rows),
 }
 
 
@@ -64,9 +44,7 @@ def main() -> None:
         parser.error(f"there is no section {name!r}: choose from {names}")
     print(f"{hardware()}; {versions('numba', 'hmmlearn', 'changepoint', 'fastapi')}.")
     if compared := [COMPARISONS[name] for name in sections if name in COMPARISONS]:
-        header = ["work", "sohmm", "peer", "its figure", "ratio", "target", "result"]
-        rows = (_cells(row) for measure in compared for row in measure())
-        print_table("Beside the peers", header, rows)
+        print_comparison(row for measure in compared for row in measure())
     for title, header, measure in (TABLES[name] for name in sections if name in TABLES):
         print_table(title, header, measure())
 

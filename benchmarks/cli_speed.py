@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -11,6 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from benchmarks.report import figure, megabytes, print_table
 from tests.service.running import SOHMM, Server, clean_environment
 
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -20,8 +22,9 @@ start = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
-_PEAK_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 _QUICK_RUNS = 3
+
+HEADER = ["command", "rows", "seconds", "peak memory, MB"]
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,12 @@ class Timing:
     peak_mb: float | None
     """Of the command, without the server."""
 
-    def __str__(self) -> str:
-        rows = f"{self.rows:,} rows" if self.rows else ""
-        peak = f"{self.peak_mb:.0f} MB" if self.peak_mb else ""
-        return f"{self.work:42}{rows:>16}{self.seconds:8.2f} s{peak:>9}"
+
+def rows() -> Iterator[list[str]]:
+    for timing in measure():
+        length = f"{timing.rows:,}" if timing.rows else ""
+        peak = figure(timing.peak_mb) if timing.peak_mb else ""
+        yield [timing.work, length, figure(timing.seconds), peak]
 
 
 def measure(small: int = 200, large: int = 1_000_000) -> list[Timing]:
@@ -93,8 +98,8 @@ def _run(*words: object) -> tuple[float, float]:
     if done.returncode:
         raise RuntimeError(done.stderr)
     seconds, peak = map(float, done.stdout.split())
-    return seconds, peak / _PEAK_PER_MB
+    return seconds, megabytes(peak)
 
 
 if __name__ == "__main__":
-    print(*measure(), sep="\n")
+    print_table("Commands", HEADER, rows())

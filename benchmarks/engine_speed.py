@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from changepoint import Bocpd, NormalGamma
 
-from benchmarks.http_speed import Row, four_states
+from benchmarks.comparison import Row
 from benchmarks.refitted import Refitted
+from benchmarks.series import four_states
 from benchmarks.timing import one_core, seconds
 from sohmm import OnlineHMM
 from sohmm.filters.arrays import Floats

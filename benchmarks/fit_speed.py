@@ -6,11 +6,13 @@ against our default of ten starts. The second counts only the run that got there
 
 import logging
 import time
+from statistics import median
 
 from hmmlearn.hmm import GaussianHMM
 from threadpoolctl import threadpool_limits
 
-from benchmarks.http_speed import Row, four_states
+from benchmarks.comparison import Row, print_comparison
+from benchmarks.series import four_states
 from sohmm import fit
 from sohmm.filters.arrays import Floats
 
@@ -46,7 +48,7 @@ def _seconds(values: Floats, starts: int, best: float) -> float:
         seconds.append(time.process_time() - began)
         if reached < best - _SAME:
             raise RuntimeError(f"fit with {starts} starts reached {reached}, not {best}")
-    return sorted(seconds)[_ROUNDS // 2]
+    return median(seconds)
 
 
 def _hmmlearn_runs(values: Floats, best: float) -> list[float]:
@@ -67,8 +69,4 @@ def _hmmlearn_runs(values: Floats, best: float) -> list[float]:
 
 
 if __name__ == "__main__":
-    for row in measure():
-        print(
-            f"{row.work:48}{row.ours:12,.0f} {row.unit}  {row.beside}{row.theirs:10,.0f} {row.unit}"
-            f"  ratio {row.ratio:5.1f}  target {row.target:g}{'' if row.is_met else '  missed'}"
-        )
+    print_comparison(measure())

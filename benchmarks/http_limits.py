@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.http_client import latencies, request, seconds_for
-from benchmarks.http_speed import four_states
+from benchmarks.series import four_states
 from sohmm.service import limits
 from tests.service.running import Server
 from tests.service.support import StreamClient, ok

@@ -13,14 +13,15 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import cycle, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.comparison import Row, print_comparison
 from benchmarks.http_client import latencies, request, seconds_for
+from benchmarks.series import four_states
 from sohmm import OnlineHMM
 from sohmm.filters.arrays import Floats
 from tests.service.running import Server
@@ -30,32 +31,6 @@ LARGE_BATCH = 100_000
 CONNECTIONS = 32
 _ROUNDS = 3
 _SETTLED = 2000  # values that a stream has had before single values are timed
-
-
-@dataclass(frozen=True)
-class Row:
-    work: str
-    beside: str
-    ours: float
-    theirs: float
-    unit: str
-    """For `/s` the ratio should reach the target; for `ms` it should stay below."""
-    target: float
-
-    @property
-    def ratio(self) -> float:
-        return self.ours / self.theirs
-
-    @property
-    def is_met(self) -> bool:
-        return self.ratio <= self.target if self.unit == "ms" else self.ratio >= self.target
-
-
-def four_states(length: int, seed: int = 0) -> Floats:
-    """Stays of 50 on average, in four states of which two overlap."""
-    random = np.random.default_rng(seed)
-    states = np.cumsum((random.random(length) < 0.02) * random.integers(1, 4, length)) % 4
-    return random.normal(np.array([0, 2.5, 7, 12])[states])
 
 
 def measure(values: Floats | None = None, database: str | None = None) -> list[Row]:
@@ -201,13 +176,7 @@ def _echo() -> Iterator[int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", help="a scratch PostgreSQL database, in place of SQLite")
-    for row in measure(database=parser.parse_args().database):
-        digits = 2 if row.unit == "ms" else 0
-        print(
-            f"{row.work:56}{row.ours:10,.{digits}f} {row.unit}  {row.beside:14}"
-            f"{row.theirs:10,.{digits}f} {row.unit}  ratio {row.ratio:5.2f}"
-            f"  target {row.target:<4g}{'' if row.is_met else '  missed'}"
-        )
+    print_comparison(measure(database=parser.parse_args().database))
 
 
 if __name__ == "__main__":

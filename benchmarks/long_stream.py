@@ -1,18 +1,16 @@
 """One stream of ten million values: nothing about it should grow with its age."""
 
 import resource
-import sys
 from collections.abc import Iterator
 from itertools import pairwise
 
-from benchmarks.http_speed import four_states
-from benchmarks.report import figure
+from benchmarks.report import figure, megabytes
+from benchmarks.series import four_states
 from benchmarks.timing import one_core, seconds
 from sohmm import OnlineHMM
 
 PIECE = 100_000
 _MARKS = (0, 1, 2, 10, 90, 100)  # in pieces
-_PEAK_PER_MB = 10**6 if sys.platform == "darwin" else 10**6 / 1024
 
 HEADER = [
     "values",
@@ -36,7 +34,7 @@ def rows(piece: int = PIECE) -> Iterator[list[str]]:
                 f"{start * piece:,} to {end * piece:,}",
                 figure(1e6 * spent / ((end - start) * piece)),
                 figure(hmm.nbytes / 1000),
-                figure(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _PEAK_PER_MB),
+                figure(megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)),
                 figure(len(hmm.to_bytes()) / 1000),
                 str(hmm.count),
                 str(len(hmm.states().states)),

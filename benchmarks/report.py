@@ -26,6 +26,11 @@ def figure(number: float) -> str:
     return f"{float(f'{number:.3g}'):,.10g}"
 
 
+def megabytes(maxrss: float) -> float:
+    """From a peak as getrusage gives it: in bytes on macOS, and elsewhere in KiB."""
+    return maxrss * (1 if platform.system() == "Darwin" else 1024) / 10**6
+
+
 def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None

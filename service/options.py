@@ -1,6 +1,9 @@
-"""How one server is set up. `sohmm serve` has an option and a variable for each field."""
+"""How one server is set up. `sohmm serve` takes each field from an option or a variable."""
 
+import os
 from dataclasses import dataclass, field
+
+from sohmm.service.errors import StartError
 
 
 @dataclass(frozen=True)
@@ -15,3 +18,11 @@ class Options:
     metrics_streams: int = 1000
     retain_days: float | None = None
     access_log: bool = False
+
+
+def environment_token() -> str | None:
+    """SOHMM_TOKEN, which the server and its client must read alike."""
+    token = os.environ.get("SOHMM_TOKEN", "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise StartError("SOHMM_TOKEN must be printable ASCII, since it travels in a header")
+    return token or None

@@ -37,8 +37,6 @@ def connect(url: str, token: str | None = None, *, retry_for: float = 0) -> Iter
         raise CommandError(f"--url is not an address: {error}") from None
     if address.scheme not in ("http", "https") or not address.host:
         raise CommandError("--url must look like http://HOST:PORT")
-    if token and not (token.isascii() and token.isprintable()):
-        raise CommandError("SOHMM_TOKEN must be printable ASCII")
     with httpx.Client(
         base_url=address,
         headers={"Authorization": f"Bearer {token}"} if token else {},

@@ -18,6 +18,7 @@ from sohmm.service.cli.arguments import add_shared_arguments, require_files, set
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.errors import BAD_ID
 from sohmm.service.limits import STREAM_ID_PATTERN
+from sohmm.service.options import environment_token
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,6 +55,5 @@ def run(arguments: argparse.Namespace) -> int:
     from sohmm.service.cli.client import connect
     from sohmm.service.cli.sending import Sender
 
-    token = os.environ.get("SOHMM_TOKEN", "").strip()
-    with connect(arguments.url, token, retry_for=arguments.retry_for) as client:
+    with connect(arguments.url, environment_token(), retry_for=arguments.retry_for) as client:
         return Sender(client, arguments, settings).send_all()

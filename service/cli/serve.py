@@ -9,8 +9,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from sohmm.service.errors import StartError
-from sohmm.service.options import Options
+from sohmm.service.options import Options, environment_token
 
 
 def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
@@ -56,9 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    token = os.environ.get("SOHMM_TOKEN", "").strip() or None
-    if token and not (token.isascii() and token.isprintable()):
-        raise StartError("SOHMM_TOKEN must be printable ASCII, since it travels in a header")
+    token = environment_token()
+
     from sohmm.service.server import serve
 
     serve(Options(token=token, **{name: getattr(arguments, name) for name in _OPTIONS}))

@@ -11,9 +11,8 @@ from sohmm.service.storage.records import RESULTS, Records
 
 _OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
 _DETAILS = ("state_probabilities", "mean", "sd")
-_PIECE = (
-    4096  # orjson holds the GIL, so long arrays are written a fraction of a millisecond at a time
-)
+# orjson holds the GIL, so long arrays are written a fraction of a millisecond at a time.
+_PIECE = 4096
 
 
 def to_json(content: object) -> bytes:

@@ -96,11 +96,8 @@ class Stream:
         change, self._change = self._change, None
         if change is not None:
             head.version += 1
-            head.t, head.last_time, head.last_event_id = (
-                engine.t,
-                engine.last_time,
-                engine.events_issued,
-            )
+            head.t, head.last_time = engine.t, engine.last_time
+            head.last_event_id = engine.events_issued
             head.state, head.state_count = engine.state, engine.count
             head.state_name = self._names.get(engine.state)
         return change

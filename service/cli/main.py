@@ -71,7 +71,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
             allow_abbrev=False,  # an abbreviation would break when an option is added
         )
         if name in words[:1]:
-            module = import_module(f"sohmm.service.cli.{name.replace('-', '_')}")
+            module = import_module(f"sohmm.service.cli.{name}")
             command.description = module.__doc__
             command.set_defaults(run=module.run)
             module.add_arguments(command)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validat
 from sohmm.filters.limits import MAX_HORIZON, MAX_SECONDS, MAX_TEXT_LENGTH
 from sohmm.filters.results import Event, Figure, Segment
 from sohmm.filters.settings import Settings
+from sohmm.service.files.options import DateOrder, DecimalMark, TimeUnit
 from sohmm.service.limits import MAX_INDEX, MAX_STREAMS_PER_CALL
 from sohmm.service.storage.rows import Summary
 
@@ -94,11 +95,11 @@ class TableQuery(DetailQuery):
     """Table bodies: a column to leave out."""
     time_column: str | None = None
     """Table bodies: the time column, or `none`."""
-    time_unit: Literal["s", "ms", "us", "ns", "spreadsheet"] | None = None
+    time_unit: TimeUnit | None = None
     """Table bodies: the unit of numeric times."""
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    date_order: DateOrder | None = None
     """Table bodies: how to read a date such as 01/02/03."""
-    decimal: Literal["point", "comma"] | None = None
+    decimal: DecimalMark | None = None
     """CSV bodies: the decimal mark."""
     header: bool | None = None
     """CSV bodies: whether a row names the columns."""

@@ -5,19 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 from email.message import Message
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import Request
 
 from sohmm.filters.online import OnlineHMM
 from sohmm.service.appending import Observations
 from sohmm.service.errors import NoStreamError, ProblemError
-from sohmm.service.files.options import ColumnChoiceError, ReadOptions
+from sohmm.service.files.options import ColumnChoiceError, Format, ReadOptions
 from sohmm.service.limits import MAX_BATCH
 from sohmm.service.routes.common import query_of, streams_of
 from sohmm.service.routes.schemas import TableQuery
 
-_FORMATS: dict[str, Literal["csv", "ndjson"]] = {
+_FORMATS: dict[str, Format] = {
     "text/csv": "csv",
     "text/tab-separated-values": "csv",
     "application/x-ndjson": "ndjson",

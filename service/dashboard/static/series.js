@@ -44,7 +44,7 @@ export function symbolSpans(overview) {
   }));
 }
 
-export function timeLookup({ start, end, width, time }) {
+function timeLookup({ start, end, width, time }) {
   if (time.every((one) => one === null)) return null;
   return (t) => (t < end ? time[Math.floor((t - start) / width)] : null);
 }

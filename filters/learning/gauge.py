@@ -8,6 +8,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats
 from sohmm.filters.compiled import kernel
+from sohmm.filters.limits import MAX_SYMBOLS
 from sohmm.filters.window import FLOAT_NOISE, LARGEST, Window
 
 # The variance of a column that has never varied, in units of its own size.
@@ -105,3 +106,17 @@ def choose_unit(values: Floats) -> float:
         if len(sizes)
         else 1.0
     )
+
+
+def backdate_other(codes: Floats) -> None:
+    """The alphabet has just filled: count earlier new symbols as "other", at their recent rate.
+
+    They are the same kind of thing, and the bucket would otherwise arrive as a new regime.
+    """
+    is_new = np.zeros(len(codes), bool)
+    is_new[np.unique(codes, return_index=True)[1]] = True
+    rate, owed = is_new[len(codes) // 2 :].mean(), 0.0
+    for row in range(len(codes)):
+        owed += rate
+        if is_new[row] and owed >= 1:
+            codes[row], owed = MAX_SYMBOLS - 1, owed - 1

@@ -8,7 +8,7 @@ from sohmm.filters.dynamics.pooling import pool_rates
 from sohmm.filters.dynamics.semi_markov import estimate_hazards
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.learning.em import FROM_PARAMETERS, FROM_SHARES
-from sohmm.filters.learning.gauge import choose_unit, empty_gauge, measure
+from sohmm.filters.learning.gauge import backdate_other, choose_unit, empty_gauge, measure
 from sohmm.filters.learning.judge import Judge
 from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.schedule import Schedule
@@ -16,6 +16,7 @@ from sohmm.filters.learning.search import Search
 from sohmm.filters.learning.season import Seasons
 from sohmm.filters.learning.stays import Stays
 from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
+from sohmm.filters.limits import MAX_SYMBOLS
 from sohmm.filters.model import Model, copied, discount
 from sohmm.filters.particles import run
 from sohmm.filters.particles.layout import Live, Records
@@ -92,6 +93,9 @@ class Learner:
         if live.space.family == CATEGORICAL:
             symbols = max(live.space.symbols, int(values[self.schedule.lead :].max()) + 1)
             self.live = live._replace(space=live.space._replace(symbols=symbols))
+            if live.space.symbols < symbols == MAX_SYMBOLS:
+                backdate_other(values[:, 0])
+                readjust(window)
         if live.space.family != REAL:
             return
         if live.constant.any():
@@ -103,7 +107,10 @@ class Learner:
         live.constant[:], live.space.floor[:] = self.gauge.changes == 0, self.gauge.floor()
 
     def wants_search(self, reason: int) -> bool:
-        return reason >= run.UNEASE or self.status["observed"] >= self.schedule.next_search
+        is_due = self.status["observed"] >= self.schedule.next_search
+        return bool(
+            reason >= run.UNEASE or (is_due and self.live.probabilities[-1] <= run.CONFIDENT)
+        )
 
     def restructure(self, trial: Trial, reason: int, protected: Flags) -> tuple[Trial, Trial]:
         """Return where the search started and the best that it found, which may be the same.

@@ -18,6 +18,8 @@ HIGHEST_SCORE = 100.0
 LIGHTEST_TERM = 1e-3
 # For vectors, a term whose density here is within this many nats of the leader's is the same law.
 OVERLAP = 1.0
+# Textbook mode has a term for every child, so each is compared with only about this many.
+RIVALS = 16
 
 
 @inlined
@@ -46,26 +48,30 @@ def anomaly_score(live: Live, size: int) -> float:
                 drop = term["log_peak"] - term["log_density"]
             term["drop"] = max(drop, 0.0)
             term["reach"] = math.sqrt(2 * term["drop"]) * term["scale"]
+    stride = 1 + size // RIVALS if live.rules[0]["textbook"] else 1
+    rivals = terms[best % stride : size : stride]
     for index in range(size):
         term, area = terms[index], 1.0
         if term["weight"] > 0:
             if term["drop"] > 0:
                 area = family.tail_area(live.space.family, term["drop"], term["dof"], columns, rank)
             if is_scalar:
-                area *= _uncovered(terms, size, index, 1.0) + _uncovered(terms, size, index, -1.0)
+                above = _uncovered(terms, index, rivals, 1.0)
+                area *= above + _uncovered(terms, index, rivals, -1.0)
             chance += term["weight"] * area
             total += term["weight"]
     return _score(chance / total)
 
 
 @inlined
-def _uncovered(terms: Records, size: int, index: int, side: float) -> float:
+def _uncovered(terms: Records, index: int, rivals: Records, side: float) -> float:
     """The share of a term's tail area that lies on one side and that no other term makes likely."""
     term = terms[index]
     edge = term["reach"]
-    for other in range(size):
-        apart, reach = side * (term["offset"] - terms[other]["offset"]), terms[other]["reach"]
-        if terms[other]["weight"] > 0 and apart - reach <= edge + 0.5 * term["scale"] * (reach > 0):
+    for other in range(len(rivals)):
+        rival = rivals[other]
+        apart, reach = side * (term["offset"] - rival["offset"]), rival["reach"]
+        if rival["weight"] > 0 and apart - reach <= edge + 0.5 * term["scale"] * (reach > 0):
             edge = max(edge, apart + reach)
     if edge == term["reach"]:
         return 0.5

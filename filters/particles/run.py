@@ -21,6 +21,8 @@ LEAST_SUPPORT = 4
 CONFIDENT = 0.9
 # Below this, a change must also have lasted three times as long.
 SURE = 0.99
+# A candidate that is merely the likeliest is put to EM at this multiple of the least support.
+LINGERING = 2
 # Unease grows by each anomaly score above ORDINARY, which averages 0.43 on data from the model.
 # No score counts for more than SHOCK, so that it takes a run of surprises to reach UNEASY.
 ORDINARY, SHOCK, UNEASY = 0.9, 3.0, 8.0
@@ -151,7 +153,7 @@ def _reason(live: Live, value: Floats) -> int:
         reason = DUE
     if not status["learning"] or status["warming"]:
         return reason
-    support = 0.0  # for a state that has no label
+    support = lingering = 0.0  # for a state that has no label
     if live.rules[0]["textbook"]:
         for i in range(status["size"]):
             particle = cloud.particles[status["side"], i]
@@ -166,10 +168,13 @@ def _reason(live: Live, value: Floats) -> int:
         return NOVELTY
     for i in range(status["size"]):
         particle = cloud.particles[status["side"], i]
-        if particle["owned"] and cloud.count[status["side"], i, 0] >= status["support"]:
-            support += particle["weight"]
-    if support > CONFIDENT:
+        count = cloud.count[status["side"], i, 0] if particle["owned"] else 0.0
+        support += particle["weight"] * (count >= status["support"])
+        lingering += particle["weight"] * (count >= LINGERING * status["support"])
+    if support > CONFIDENT or lingering > 0.5:
         return CANDIDATE
+    if live.probabilities[len(live.labels)] > CONFIDENT:
+        return DUE if is_full else FINISHED  # EM would absorb the candidate before its time.
     is_uneasy = (
         max(status["excess"], status["lack"]) > UNEASY
         and status["observed"] >= status["calm_until"]

@@ -161,3 +161,12 @@ def test_a_name_stays_with_its_label():
 )
 def test_labels_follow_their_rows_through_a_change_of_structure(overlap, heirs, merges):
     assert inherit(np.array(overlap, float), [4, 7]) == (heirs, merges)
+
+
+@pytest.mark.parametrize("min_duration", [30, 100])
+def test_a_regime_that_has_yet_to_last_has_no_label_rather_than_a_wrong_one(min_duration):
+    truth = np.repeat([1, 2, 1, 3], 200)
+    values = np.random.default_rng(0).normal(np.repeat([0, 10, 0, -10], 200))
+    state = OnlineHMM(min_duration=min_duration).update_many(values).state
+    assert ((state != truth) & (state != 0)).sum() <= 6
+    assert (state[200 + min_duration + 5 : 400] == 2).all()

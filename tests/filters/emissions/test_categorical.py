@@ -2,6 +2,7 @@ import numpy as np
 from pytest import approx
 
 from sohmm import OnlineHMM
+from sohmm.filters.limits import MAX_SYMBOLS
 
 
 def outlook(hmm):
@@ -44,3 +45,13 @@ def test_booleans_are_symbols():
 def test_a_strict_cycle_is_learned():
     batch = OnlineHMM().update_many(["red", "green", "amber"] * 300)
     assert batch.log_predictive[600:].mean() > -0.1
+
+
+def test_symbols_past_the_cap_share_one_bucket():
+    symbols = np.random.default_rng(0).integers(100, size=3000).astype(str).tolist()
+    hmm = OnlineHMM()
+    batch = hmm.update_many(symbols)
+    assert batch.value == symbols
+    assert list(outlook(hmm)) == [*list(dict.fromkeys(symbols))[: MAX_SYMBOLS - 1], "(other)"]
+    assert outlook(hmm)["(other)"] == approx(0.37, abs=0.04)
+    assert batch.state_count.max() == 1

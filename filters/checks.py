@@ -64,5 +64,7 @@ def known_fields(field: str, value: object, names: Collection[str]) -> Mapping[s
         raise InputError(f"{field} must be an object with fields among {', '.join(names)}")
     for name in value:
         if name not in names:
-            raise InputError(f"{field} has no field {brief(name)}; it takes {', '.join(names)}")
+            raise InputError(
+                f"{field} has an unknown field {brief(name)}; it takes {', '.join(names)}"
+            )
     return value

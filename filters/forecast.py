@@ -30,16 +30,14 @@ def forecast(
 ) -> Forecast:
     horizon = checks.whole_number("horizon", horizon, 1, limits.MAX_HORIZON)
     if not isinstance(quantiles, Sized) or len(quantiles) > limits.MAX_QUANTILES:
-        raise InputError(f"quantiles must list at most {limits.MAX_QUANTILES} levels")
+        raise InputError(f"quantiles must be a list of at most {limits.MAX_QUANTILES} levels")
     levels = [checks.number("each quantile", level, 1e-6, 1 - 1e-6) for level in quantiles]
     live, clock = engine.live, engine.clock
     if step is not None and not clock["continuous"]:
         raise InputError("step applies only to continuous dynamics")
     if engine.status["warming"] or not engine.registry.labels:
-        needed = 1 if engine.settings.textbook else WARM_UP
-        raise NotEnoughDataError(
-            f"not enough data: a forecast needs {needed} values that are not missing"
-        )
+        needed = "a value" if engine.settings.textbook else f"{WARM_UP} values that are not missing"
+        raise NotEnoughDataError(f"not enough data: a forecast needs {needed}")
     gap = 1.0
     if clock["continuous"]:
         gap = checks.number(

@@ -4,6 +4,9 @@
 
 Arrays are little-endian, in the order that the JSON lists them. Kernels check no bounds, so a
 stream is rebuilt from its settings and the arrays are copied into it only if they fit.
+
+The names are those of the engine's own fields, and the shapes follow its sizes (window, archive,
+bins of age). Changing either is a new format, with a migration from the old one.
 """
 
 import json

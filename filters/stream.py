@@ -33,9 +33,10 @@ CANDIDATES = 4
 AGES = 64
 # Textbook particles carry K x K counts each; by default they hold about this many in all.
 TEXTBOOK_COUNTS = 2**19
-# Ends of the spans of lags that are averaged into features. Vectors get as many as fit LAG_ROOM.
+# Ends of the spans of lags that are averaged into features. Vectors get as many as fit LAG_ROOM:
+# with more, one state follows everything and a new one costs too much.
 SPANS = (0, 1, 2, 4, 8, 16, 32)
-LAG_ROOM = 24
+LAG_ROOM = 12
 
 
 def lag_spans(settings: Settings, family: int, columns: int) -> Ints:

@@ -40,7 +40,7 @@ def regress(
     """
     columns, features = densities.coefficients.shape[1:]
     coefficients, scatter = densities.coefficients[slot], moments.scatter[mode]
-    cost = 0.0
+    cost, entry = 0.0, ENTRY_COST / columns + 0.3 * math.log(columns)  # Some column will seem to.
     for j in range(columns):
         is_usual = largest != slot and densities.coefficients[largest, j, 0] != 0
         cost += _regress_column(
@@ -50,7 +50,7 @@ def regress(
             j,
             densities,
             slot,
-            0.0 if is_usual else ENTRY_COST / columns,
+            0.0 if is_usual else entry,
             scratch,
         )
         densities.location[slot, j] = moments.mean[mode, j]

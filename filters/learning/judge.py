@@ -35,8 +35,10 @@ CLEAR_STATE, CLEAR_SWITCH = 30.0, 20.0
 # States whose past explains more of a column than this are ramps or walks, with no level in it.
 LEVELLESS = 0.99
 
+# Nats by which a visit must stand out from every other state, or a ripple would be two regimes.
+VISIBILITY = 2.7
 # The share of the doubt between two states that their sequels must settle, and more in inverse
-# proportion to the nats by which a visit stands out, since a faint state has little else for it.
+# proportion to visibility, since a faint state has little else to recommend it.
 MEMORY, FAINT_MEMORY = 0.2, 0.45
 # A state that never lasts LEAST_SUPPORT rows must hold this many, and this share of all.
 FREQUENT_ROWS, FREQUENT_SHARE = 10, 0.05
@@ -88,7 +90,7 @@ class Judge:
             faults.append(
                 (longest < LEAST_SUPPORT and rows < frequent)
                 or (typical < least and not may_last)
-                or visibility <= 0
+                or visibility < rigour * VISIBILITY
                 or memory < rigour * (MEMORY + FAINT_MEMORY / visibility)
             )
         return np.asarray(faults & ~trial.anchored)

@@ -13,7 +13,7 @@ LONGEST_SEARCH_GAP = 32768
 # Unease that led nowhere is ignored for twice as long each time, up to this many values.
 LONGEST_CALM = 1024
 # Each candidate that EM turns down makes the next need this many more nats, for a while.
-DOUBT, MOST_DOUBTS = 3.0, 12
+DOUBT, MOST_DOUBTS = 2.0, 16
 # An unseen state gets a quarter of a prior count among the values so far, and never less than this
 # chance a step, so that a stream that was long quiet still takes a new regime at once.
 LEAST_BIRTH = 1e-5

@@ -44,6 +44,10 @@ class Seasons:
         values = trial.block.rows.values[: current.shape[1]]
         if len(current) > 1:
             values = values + current[slots % len(current)].T
+        if self.period and len(current) == 1:  # Declared, so it needs no trial.
+            whole, promise = _profile(_on_slots(values, slots), int(slots.max()), self.period)
+            if promise >= LEAST_PROMISE:
+                return trial.redraft(trial.parts, PASSES, self.with_season(whole))
         series = _on_slots(values - trial.model.mixture.anchor.centre.T @ trial.smoothed, slots)
         periods = [self.period] if self.period else sorted({*_periods(series), len(current)} - {1})
         found = [_profile(series, int(slots.max()), period) for period in periods]

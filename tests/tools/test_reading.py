@@ -77,7 +77,7 @@ def places(node, place=()):
         (typed(), ["states", 2, "mean"], [1, 2], "states[2].mean must be a number"),
         (typed(), ["states", 2, "label"], 1, "states[2].label repeats the label 1"),
         (typed(), ["states", 2, "label"], 0, "states[2].label must be a whole number"),
-        (typed(), ["states", 0, "variance"], 1, "states[0] has no field 'variance'"),
+        (typed(), ["states", 0, "variance"], 1, "states[0] has an unknown field 'variance'"),
         (typed(family="counts"), ["states", 0, "mean"], -1, "states[0].mean must be a finite"),
         (typed(), ["family"], "categorical", "states[0].probabilities is missing"),
         (FULL, ["states", 1, "mean", 0], 20, "states[1].mean disagrees with the state's modes"),

@@ -8,11 +8,12 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing.process import BaseProcess
 from tempfile import TemporaryDirectory
 from threading import Thread
+from typing import Any
 from urllib.parse import urlencode
 
 import uvicorn
@@ -61,13 +62,36 @@ def serve(options: Options) -> None:
             uvicorn.Server(config).run([listener])
         else:
             with _shared_metrics():
-                Multiprocess(config, [listener]).run()
+                Multiprocess(config, [_for_workers(listener)]).run()
 
 
-def _listen(host: str, port: int) -> socket.socket:
+@dataclass(frozen=True)
+class _OwnListener:
+    """Becomes a listener of its own in each worker that it is sent to."""
+
+    host: str
+    port: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _listen, (self.host, self.port, True)
+
+
+def _for_workers(listener: socket.socket) -> Any:
+    """Linux spreads connections over listeners on one port. With only one listener, whichever
+    worker wakes first takes a whole burst of them, and keeps them.
+    """
+    if sys.platform != "linux":
+        return listener
+    with listener:
+        return _OwnListener(*listener.getsockname()[:2])
+
+
+def _listen(host: str, port: int, shared: bool = False) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server(
+            (host, port), family=family, backlog=2048, reuse_port=shared
+        )
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (")[0]
         raise StartError(

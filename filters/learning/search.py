@@ -12,7 +12,7 @@ import numpy as np
 from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.learning import cuts
-from sohmm.filters.learning.judge import Judge
+from sohmm.filters.learning.judge import LEVELLESS, Judge
 from sohmm.filters.learning.trial import Part, Trial, sub_block
 from sohmm.filters.particles.run import LEAST_SUPPORT
 
@@ -29,6 +29,10 @@ HOPE = 6.0
 FAR = 3.5
 # States that average fewer visits than this may be the steps of one wandering series.
 STAIRCASE_VISITS = 4
+# More rows than a tempered switch takes.
+LAG_ROWS = 16
+# A state explains rows if it is within this many nats a row of their best density.
+NEAR_BEST = 1.0
 # A new mode takes at least this many rows, and this share of its state.
 MODE_ROWS, MODE_SHARE = 3, 0.02
 
@@ -136,6 +140,14 @@ class Search:
 def _births(trial: Trial, onset: int) -> Iterator[Trial]:
     """The rows from `onset` on as a new state, or as more of the state before them."""
     recent = np.arange(len(trial.census.path)) >= onset
+    if trial.dependence > LEVELLESS:
+        # Between ramps the tempered filter is slow to switch, and its lag looks like novelty.
+        known = np.log(trial.fit.posterior.likelihoods[:, onset:]).mean(axis=1)
+        if (
+            known.argmax() != trial.census.path[max(onset - LAG_ROWS, 0)]
+            and known.max() > -NEAR_BEST
+        ):
+            return
     parts = [part._replace(shares=part.shares * ~recent) for part in trial.parts]
     yield trial.challenger([*parts, Part(recent[None].astype(float))], PASSES)
     shares = parts[trial.census.path[max(onset - 1, 0)]].shares

@@ -34,6 +34,9 @@ WELL_SEEN = 100
 # EM looks again once a state has gained this share of its evidence; with more than a few
 # states, proportionally more, as each look costs more and there are more to ask for one.
 GROWTH, FEW_STATES = 0.3, 8
+# Surprise that led nowhere is looked at again this many values later. The first look had few rows
+# to go on, and autoregression may adapt before a second alarm.
+SECOND_LOOK = 12
 # A search divides or merges only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08
 
@@ -151,9 +154,13 @@ class Learner:
     def plan(self, reason: int, changed: bool) -> None:
         """Take note of a search, and of whether it changed the labels."""
         status, observed = self.status, int(self.status["observed"])
+        is_first_alarm = reason == run.UNEASE and not self.schedule.calm_gap
         self.schedule.record_search(observed, reason, changed)
         status["due"] = self.schedule.next_search
-        if reason == run.UNEASE or changed:
+        if is_first_alarm and not changed and status["excess"] > status["lack"]:
+            status["excess"] = run.UNEASY + run.ORDINARY * (SECOND_LOOK + 1)
+            status["calm_until"] = observed + SECOND_LOOK
+        elif reason == run.UNEASE or changed:
             status["excess"] = status["lack"] = 0
             status["excess_since"] = status["lack_since"] = observed
             status["calm_until"] = observed + self.schedule.calm_gap

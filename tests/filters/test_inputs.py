@@ -173,7 +173,7 @@ REFUSALS = [
     ("vector", np.zeros((2, 3)), "index 0 has 3 coordinates"),
     ("vector", [1.0, 2.0], "index 0 has 1 coordinates"),
     ("vector", [[1, 2], [3, [4]]], "column 1 of the value at index 1"),
-    ("named", [{"x": 1, "z": 2}], "no field 'z'"),
+    ("named", [{"x": 1, "z": 2}], "unknown field 'z'"),
     ("named", [[1, "a"]], "column 'y' of the value at index 0"),
     ("named", pd.DataFrame({"x": [1], "z": [2]}), "columns are"),
     ("symbols", ["new", 1.0], "index 1 is 1.0, but this stream takes text"),

@@ -12,7 +12,7 @@ from sohmm.filters.settings import Settings
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"max_state": 3}, "no field 'max_state'"),
+        ({"max_state": 3}, "unknown field 'max_state'"),
         ({"family": "gaussian"}, "family must be one of real, counts, categorical"),
         ({"dynamics": ["markov"]}, "dynamics must be one of"),
         ({"columns": "xy"}, "columns must be a list"),
@@ -36,12 +36,12 @@ from sohmm.filters.settings import Settings
         ({"seed": -1}, "seed"),
         ({"seed": 10**5000}, "seed"),
         ({"textbook": True}, "textbook must be an object"),
-        ({"textbook": {"alpha": 1}}, "no field 'alpha'"),
+        ({"textbook": {"alpha": 1}}, "unknown field 'alpha'"),
         ({"textbook": {"concentration": 0}}, "textbook.concentration"),
         ({"textbook": {"stickiness": -1}}, "textbook.stickiness"),
         ({"textbook": {"prior": {"rate": 0}}}, "textbook.prior.rate"),
         ({"textbook": {"prior": 0}}, "textbook.prior must be an object"),
-        ({"textbook": {"prior": {"mean": 0}}, "family": "counts"}, "no field 'mean'"),
+        ({"textbook": {"prior": {"mean": 0}}, "family": "counts"}, "unknown field 'mean'"),
         ({"textbook": {}, "family": "categorical"}, "textbook mode takes"),
         ({"textbook": {}, "columns": ["x", "y"]}, "textbook mode takes"),
         ({"textbook": {}, "half_life": 10}, "half_life cannot be used with textbook"),

@@ -164,7 +164,7 @@ class Engine:
             return trial
         if labelling.carry(trial, start, best, self.pinned):
             return best
-        self.learner.with_season(season)
+        self.learner.set_season(season)
         return trial
 
     def set_learning(self, learning: bool) -> None:

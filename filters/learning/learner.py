@@ -66,12 +66,11 @@ class Learner:
         decay = 0.5 ** (1 / self.settings.half_life) if self.settings.half_life else 1.0
         return make_block(self.live.window, self.schedule.lead, self.live.space, decay)
 
-    def with_season(self, profile: Floats) -> Block:
-        """Take another profile out of the window's values, and return the block that leaves."""
+    def set_season(self, profile: Floats) -> None:
+        """Take another profile out of the window's values."""
         if profile is not self.live.window.season:
             self.live = self.live._replace(window=self.live.window._replace(season=profile))
             readjust(self.live.window)
-        return self.block()
 
     def refit(self, reason: int) -> Trial:
         """One step of EM, or a fresh start if the values' scale has only now come to light."""
@@ -131,7 +130,7 @@ class Learner:
         suspects = np.zeros(model.states, bool)
         if observed >= self.schedule.next_search:
             if self.live.space.family == REAL and self.settings.dynamics != "continuous":
-                seasons = Seasons(self.judge, self.settings.period, self.with_season)
+                seasons = Seasons(self.judge, self.settings.period, self.set_season, self.block)
                 best = seasons.review(start, self.marks["slot"], self.live.window.season)
             recent = best.smoothed[:, -max(observed - self.schedule.searched, 1) :].sum(axis=1)
             suspects = recent > SUSPECT_SHARE * best.occupancy

@@ -84,11 +84,8 @@ class Search:
                 yield trial.challenger(
                     [*others, Part(_fewer_modes(trial, shares, modes, size))], PASSES
                 )
-        free = [part for part in parts if not trial.anchored[part.source]]
-        if thorough and len(free) > 2 and _is_staircase(trial):
-            whole = np.concatenate([part.shares for part in free]).sum(axis=0)[None]
-            kept = [part for part in parts if trial.anchored[part.source]]
-            yield trial.challenger([*kept, Part(whole)], PASSES)
+        if thorough and (~trial.anchored).sum() > 2 and _is_staircase(trial):
+            yield trial.challenger(trial.all_merged(), PASSES)
         for state in np.flatnonzero(suspects).tolist():
             others, shares = [part for part in parts if part.source != state], parts[state].shares
             if len(shares) > 1:

@@ -9,7 +9,7 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.learning.judge import Judge
 from sohmm.filters.learning.layout import Block
-from sohmm.filters.learning.trial import Part, Trial
+from sohmm.filters.learning.trial import Trial
 
 # A period is believed after this many cycles and rows. Fewer are as often states taking turns.
 LEAST_CYCLES, LEAST_ROWS = 3, 64
@@ -30,8 +30,9 @@ PASSES = 4
 class Seasons:
     judge: Judge
     period: int | None
-    with_season: Callable[[Floats], Block]
-    """Puts a profile in force and returns the block that it leaves."""
+    set_season: Callable[[Floats], None]
+    block: Callable[[], Block]
+    """The window's rows, less the profile in force."""
 
     def review(self, trial: Trial, slots: Ints, current: Floats) -> Trial:
         """Leave the best profile in force, and return the trial fitted with it.
@@ -47,7 +48,8 @@ class Seasons:
         if self.period and len(current) == 1:  # Declared, so it needs no trial.
             whole, promise = _profile(_on_slots(values, slots), int(slots.max()), self.period)
             if promise >= LEAST_PROMISE:
-                return trial.redraft(trial.parts, PASSES, self.with_season(whole))
+                self.set_season(whole)
+                return trial.redraft(trial.parts, PASSES, self.block())
         series = _on_slots(values - trial.model.mixture.anchor.centre.T @ trial.smoothed, slots)
         periods = [self.period] if self.period else sorted({*_periods(series), len(current)} - {1})
         found = [_profile(series, int(slots.max()), period) for period in periods]
@@ -56,21 +58,19 @@ class Seasons:
             options = [(np.zeros_like(current[:1]), trial.parts)] if len(current) > 1 else []
         else:
             options = [(profile, trial.parts)]
-            free = [part for part in trial.parts if not trial.anchored[part.source]]
-            if len(free) > 1 and len(current) != len(profile):  # They may be its phases.
+            # The states may be a new season's phases.
+            if (~trial.anchored).sum() > 1 and len(current) != len(profile):
                 whole, _ = _profile(_on_slots(values, slots), int(slots.max()), len(profile))
-                merged = Part(np.concatenate([part.shares for part in free]).sum(axis=0)[None])
-                kept = [part for part in trial.parts if trial.anchored[part.source]]
-                options.append((whole, [*kept, merged]))
+                options.append((whole, trial.all_merged()))
 
         best, best_profile, most = trial, current, -self._price(current, len(slots))
         for profile, parts in options:
-            proposal = trial.redraft(parts, PASSES, self.with_season(profile))
+            self.set_season(profile)
+            proposal = trial.redraft(parts, PASSES, self.block())
             gain = self.judge.gain(trial, proposal) - self._price(profile, len(slots))
             if gain > most:
                 best, best_profile, most = proposal, profile, gain
-        if options:
-            self.with_season(best_profile)
+        self.set_season(best_profile)
         return best
 
     def _price(self, profile: Floats, rows: int) -> float:

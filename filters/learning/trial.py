@@ -134,6 +134,12 @@ class Trial:
         shares = share[: len(owner)] + share[len(owner) : -1]
         return [Part(shares[owner == state], state) for state in range(self.model.states)]
 
+    def all_merged(self) -> list[Part]:
+        """A draft with every state that a move may touch as one."""
+        kept = [part for part in self.parts if self.anchored[part.source]]
+        free = [part.shares for part in self.parts if not self.anchored[part.source]]
+        return [*kept, Part(np.concatenate(free).sum(axis=0)[None])]
+
     def challenger(self, parts: list[Part], passes: int, spare: "Trial | None" = None) -> "Trial":
         """Fit another structure for as long as it might overtake this one."""
         trial = self._drafted(parts, self.block, slice(None), spare)

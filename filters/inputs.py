@@ -12,7 +12,7 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.checks import brief, is_missing, is_number
 from sohmm.filters.errors import InputError
 from sohmm.filters.limits import MAX_COLUMNS, MAX_COUNT, MAX_SYMBOLS
-from sohmm.filters.results import Symbol, Values
+from sohmm.filters.results import Symbol, Values, symbol_text
 from sohmm.filters.settings import column_names
 
 OTHER = "(other)"
@@ -76,7 +76,9 @@ def encode(values: Values, form: Form) -> Floats:
         return values.reshape(len(values), form.dimension or 1)
     codes = {symbol: float(code) for code, symbol in enumerate(form.symbols)}
     other = MAX_SYMBOLS - 1.0
-    coded = [math.nan if value is None else codes.get(_text(value), other) for value in values]
+    coded = [
+        math.nan if value is None else codes.get(symbol_text(value), other) for value in values
+    ]
     return np.array(coded).reshape(len(values), 1)
 
 
@@ -126,10 +128,6 @@ def _first_present(values: Any) -> Any:
     return next((value for value in values if not is_missing(value)), None)
 
 
-def _text(symbol: Symbol) -> str:
-    return str(symbol).lower() if isinstance(symbol, bool) else symbol
-
-
 def _symbols(values: Any, form: Form, numbers_are_symbols: bool) -> tuple[Values, Form]:
     parsed: list[Symbol | None] = []
     alphabet, checked = list(form.symbols), set(form.symbols)
@@ -137,9 +135,9 @@ def _symbols(values: Any, form: Form, numbers_are_symbols: bool) -> tuple[Values
         if type(value) is not str or value not in checked:
             cell = _sole_cell(value, index, form)
             value = _symbol(cell, f"the value at index {index}", numbers_are_symbols)
-            if value is not None and _text(value) not in checked:
-                checked.add(_text(value))
-                alphabet.append(_text(value))
+            if value is not None and symbol_text(value) not in checked:
+                checked.add(symbol_text(value))
+                alphabet.append(symbol_text(value))
         parsed.append(value)
     return parsed, replace(form, dimension=1, symbols=alphabet[: MAX_SYMBOLS - 1])
 

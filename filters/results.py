@@ -20,6 +20,11 @@ EventType = Literal[
 ]
 
 
+def symbol_text(symbol: Symbol) -> str:
+    """A boolean is the same symbol as its JSON spelling."""
+    return str(symbol).lower() if isinstance(symbol, bool) else symbol
+
+
 @dataclass(slots=True)
 class Event:
     """Something fit to tell a person. `t` is when it was decided and `onset` when it began."""

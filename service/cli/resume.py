@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.results import symbol_text
 from sohmm.service.cli.client import Client
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.cli.overlap import Keys, is_convincing, keys_of, match_ends, shared_length
@@ -188,9 +189,7 @@ class Resumption:
         values, times = self._client.history(self._id, start, end)
         seconds = np.array(times, dtype=float)
         if isinstance(self._head.values, list):
-            return Chunk(
-                [str(s).lower() if isinstance(s, bool) else s for s in values], seconds, None
-            )
+            return Chunk([None if s is None else symbol_text(s) for s in values], seconds, None)
         if self._head.values.ndim > 1:
             missing = [None] * self._head.values.shape[1]
             values = [missing if row is None else row for row in values]

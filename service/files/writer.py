@@ -9,7 +9,7 @@ import orjson
 import polars as pl
 from numpy.typing import NDArray
 
-from sohmm.filters.results import Batch, Detail
+from sohmm.filters.results import Batch, Detail, symbol_text
 
 _FIGURES = (
     "state",
@@ -49,7 +49,7 @@ def results_csv(
 
 def _value_columns(batch: Batch, taken: set[str]) -> list[pl.Series]:
     if isinstance(batch.value, list):
-        words = [str(s).lower() if isinstance(s, bool) else s for s in batch.value]
+        words = [None if s is None else symbol_text(s) for s in batch.value]
         return [_defused(pl.Series("value", words, pl.String))]
     numbers = batch.value if batch.value.ndim == 2 else batch.value[:, None]
     width = max(numbers.shape[1], len(batch.columns or ()))

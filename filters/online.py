@@ -30,9 +30,6 @@ from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.times import one_time, require_order, to_seconds
 from sohmm.filters.forms.transform import Transform
 from sohmm.filters.inference.layout import RESULT, Records
-from sohmm.filters.portable.export import describe
-from sohmm.filters.portable.start import start
-from sohmm.filters.portable.writing import write
 from sohmm.filters.snapshots import container
 
 # Values times columns times particles that take well under a millisecond.
@@ -51,7 +48,12 @@ class OnlineHMM:
         declared = Settings.from_dict(settings)
         family = declared.family or ("real" if declared.textbook else None)
         form = Form(family, len(declared.columns) if declared.columns else None, declared.columns)
-        self._adopt(Engine(declared, form) if declared.initial_model is None else start(declared))
+        if declared.initial_model is None:
+            self._adopt(Engine(declared, form))
+        else:  # Only a stream that reads or writes a model waits for pydantic to load.
+            from sohmm.filters.portable.start import start
+
+            self._adopt(start(declared))
 
     def _adopt(self, engine: Engine) -> None:
         self._engine = engine
@@ -226,7 +228,9 @@ class OnlineHMM:
 
     def model(self) -> dict[str, Any]:
         """The current model as JSON, which `initial_model` and the batch tools take."""
-        return write(describe(self._engine))
+        from sohmm.filters.portable.export import describe
+
+        return describe(self._engine).to_json()
 
     def diagnostics(self) -> Diagnostics:
         return reports.diagnostics(self._engine)

@@ -3,6 +3,7 @@
 import math
 import sys
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -12,16 +13,18 @@ from sohmm.filters.dynamics.semi_markov import BIN_STARTS
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL, Moments
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.errors import NotEnoughDataError
+from sohmm.filters.forms.settings import FamilyName
 from sohmm.filters.learning.model import Model
 from sohmm.filters.portable.description import (
     Description,
-    Mode,
-    Season,
-    Spread,
-    State,
+    ModelBounds,
+    ModelMode,
+    ModelSeason,
+    ModelState,
     as_generator,
 )
 from sohmm.filters.portable.moments import to_autoregression
+from sohmm.filters.portable.spread import spread_of
 
 
 @np.errstate(over="ignore")
@@ -35,7 +38,8 @@ def describe(engine: Engine) -> Description:
     rates = as_generator(model.rates[order][:, order]).copy()
     transitions = np.clip(step_matrix(rates, 1.0, continuous), 0, 1)
     described = Description(
-        form=replace(engine.form, symbols=engine.form.symbols[: live.space.symbols]),
+        family=cast(FamilyName, engine.form.family),
+        columns=engine.form.columns,
         states=[_state(engine, model, k) for k in order],
         initial=np.full(len(order), 1 / len(order)),
         transitions=transitions / transitions.sum(axis=1, keepdims=True),
@@ -43,7 +47,7 @@ def describe(engine: Engine) -> Description:
         rates=rates if continuous else None,
         typical_gap=float(engine.status["tick"]),
         ages=BIN_STARTS if live.hazards.shape[1] else None,
-        spans=live.window.spans[: model.lag_features() + 1],
+        lags=live.window.spans[1 : features + 1] if (features := model.lag_features()) else None,
         outliers=float(model.mixture.weight[-1]) or None,
     )
     if live.space.family == REAL and not engine.settings.textbook:
@@ -54,13 +58,14 @@ def describe(engine: Engine) -> Description:
     return described
 
 
-def _state(engine: Engine, model: Model, index: int) -> State:
+def _state(engine: Engine, model: Model, index: int) -> ModelState:
     label, hazards = engine.registry.labels[index], engine.live.hazards
     entry, modes = engine.registry.entries[label], np.flatnonzero(model.mixture.owner == index)
     weights = model.mode_weights()
-    return State(
+    return ModelState.of(
+        [_mode(engine, model, mode, float(weights[mode])) for mode in modes.tolist()],
+        replace(engine.form, symbols=engine.form.symbols[: engine.live.space.symbols]),
         label=label,
-        modes=[_mode(engine, model, mode, weights[mode]) for mode in modes.tolist()],
         evidence=max(float(model.total.level.count[modes].sum()), 1.0),
         name=entry.name,
         local=engine.settings.initial_model is not None and not entry.inherited,
@@ -68,20 +73,21 @@ def _state(engine: Engine, model: Model, index: int) -> State:
     )
 
 
-def _mode(engine: Engine, model: Model, mode: int, weight: float) -> Mode:
+def _mode(engine: Engine, model: Model, mode: int, weight: float) -> ModelMode:
     mixture, family, unit = model.mixture, engine.live.space.family, engine.live.window.unit
     location = mixture.densities.location[mode]
     if family == CATEGORICAL:
-        return Mode(weight, location, Spread(np.ones(1), np.ones((1, 1))))
+        return ModelMode(weight=weight, mean=location)
     if family == COUNTS:
         variance = location + mixture.densities.scale[mode] * location**2
-        return Mode(weight, location, Spread.of(np.diag(variance), unit))
+        return ModelMode(weight=weight, mean=location, sd=np.sqrt(variance))
 
     def covariance(moments: Moments) -> Floats:
         scale = moments.scatter[mode] / max(moments.weight[mode], 1e-9)
         return np.asarray(scale / (1 - 2 * mixture.tail[0]))
 
-    described = Mode(weight, location * unit, Spread.of(covariance(model.total.level), unit))
+    sd, correlation = spread_of(covariance(model.total.level), unit)
+    described = ModelMode(weight=weight, mean=location * unit, sd=sd, correlation=correlation)
     follower, lagged, features = len(mixture.owner) + mode, model.total.lagged, model.lag_features()
     if mixture.weight[follower] > 0 and features:
         share = mixture.weight[follower] / (mixture.weight[follower] + mixture.weight[mode])
@@ -92,17 +98,19 @@ def _mode(engine: Engine, model: Model, mode: int, weight: float) -> Mode:
     return described
 
 
-def _bounds(engine: Engine) -> Floats | None:
+def _bounds(engine: Engine) -> ModelBounds | None:
     bounds = np.array(engine.learner.gauge.bounds(engine.settings))
     is_bound = np.abs(bounds) < sys.float_info.max
-    return np.where(is_bound, bounds, math.nan) if is_bound.any() else None
+    low, high = np.where(is_bound, bounds, math.nan)
+    return ModelBounds(low=low, high=high) if is_bound.any() else None
 
 
-def _season(engine: Engine) -> Season | None:
+def _season(engine: Engine) -> ModelSeason | None:
     window, clock = engine.live.window, engine.clock
     if len(window.season) == 1:
         return None
-    season = Season(window.season * window.unit, int(clock["slot"] + 1) % len(window.season))
+    phase = int(clock["slot"] + 1) % len(window.season)
+    season = ModelSeason(profile=window.season * window.unit, phase=phase)
     if not math.isnan(clock["origin"]):
         season.origin, season.interval = float(clock["origin"]), engine.settings.interval
     return season

@@ -1,120 +1,179 @@
-"""Reading the fields of one JSON object as checked arrays. Every refusal names the field."""
+"""Annotations for a model's arrays: nested lists in JSON, and numpy arrays once read.
+
+An array names its axes. The first field that has an axis settles its length for the rest.
+"""
 
 import math
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import core_schema
 
-from sohmm.filters.arrays import Floats
+from sohmm.filters import limits
+from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms import checks
 from sohmm.filters.forms.checks import brief
+from sohmm.filters.forms.schema import Check, Sizes
 
 # Probabilities typed to three places may miss 1 by this much.
 ROUNDING = 2e-3
 LARGEST = sys.float_info.max
 
 
-class Fields:
-    """A field that is null counts as absent."""
+class Axis(NamedTuple):
+    name: str
+    most: int
 
-    def __init__(self, place: str, content: object, names: Collection[str]) -> None:
-        self.place, self._content = place, checks.known_fields(place, content, names)
+    def settle(self, value: Any, sizes: Sizes) -> Any:
+        if not is_list(value) or not 1 <= len(value) <= self.most:
+            raise InputError(f" must be a list of 1 to {self.most} entries")
+        sizes[self.name] = len(value)
+        return value
 
-    def __contains__(self, name: str) -> bool:
-        return self._content.get(name) is not None
+    def listed(self) -> Check:
+        """For a list of other things than numbers."""
+        return Check(self.settle, minItems=1, maxItems=self.most)
 
-    def __getitem__(self, name: str) -> Any:
-        if name not in self:
-            self.refuse(name, "is missing")
-        return self._content[name]
+    def needed(self) -> Check:
+        """For a field that means nothing unless the model has the field of this axis."""
 
-    def path(self, name: str) -> str:
-        return f"{self.place}.{name}"
+        def require(value: Any, sizes: Sizes) -> Any:
+            if self.name not in sizes:
+                raise InputError(f" needs the model's {self.name}")
+            return value
 
-    def refuse(self, name: str, complaint: str) -> NoReturn:
-        raise InputError(f"{self.path(name)} {complaint}")
+        return Check(require)
 
-    def forbid(self, reason: str, *names: str) -> None:
-        for name in names:
-            if name in self:
-                self.refuse(name, f"cannot be given {reason}")
 
-    def number(self, name: str, low: float, high: float) -> float | None:
-        return checks.number(self.path(name), self[name], low, high) if name in self else None
+COLUMNS = Axis("columns", limits.MAX_COLUMNS)
 
-    def whole_number(self, name: str, low: int, high: int, default: int) -> int:
-        if name not in self:
-            return default
-        return checks.whole_number(self.path(name), self[name], low, high)
 
-    def length(self, name: str, most: int) -> int:
-        value = self[name]
-        if not is_list(value) or not 1 <= len(value) <= most:
-            self.refuse(name, f"must be a list of 1 to {most} entries")
-        return len(value)
+@dataclass(frozen=True)
+class Array:
+    """The JSON of a scalar model leaves out the axis of columns."""
 
-    def objects(self, name: str, most: int, names: Collection[str]) -> list["Fields"]:
-        return [
-            Fields(f"{self.path(name)}[{index}]", self[name][index], names)
-            for index in range(self.length(name, most))
-        ]
+    axes: tuple[Axis, ...]
+    low: float = -LARGEST
+    high: float = LARGEST
+    then: Callable[[Floats], np.ndarray] = np.asarray
+    """A further check of the whole."""
+    nullable: bool = False
+    """Whether an entry may be null, which is NaN once read."""
 
-    def array(
-        self, name: str, shape: tuple[int, ...], low: float = -LARGEST, high: float = LARGEST
-    ) -> Floats:
-        return read_array(self.path(name), self[name], shape, low, high)
+    def read(self, value: Any, sizes: Sizes) -> np.ndarray:
+        first = self.axes[0]
+        if first.name not in sizes:
+            first.settle([value] if first == COLUMNS and not is_list(value) else value, sizes)
+        shape = tuple(sizes.get(axis.name, 1) for axis in self.axes)
+        short = tuple(np.delete(shape, self._spare)) if shape[self._spare] == 1 else shape
+        try:
+            cells = np.array(value, object)
+        except ValueError:
+            cells = np.empty(0, object)
+        if cells.shape not in (shape, short):
+            lists = f"a list of {' lists of '.join(map(str, short))} numbers"
+            raise InputError(f" must be {lists if short else 'a number'}, not {brief(value)}")
+        return self.then(self._numbers("", cells).reshape(shape))
 
-    def probabilities(self, name: str, shape: tuple[int, ...]) -> Floats:
-        return normalised(self.path(name), self.array(name, shape, 0, 1 + ROUNDING))
+    def require(self, place: str, array: Floats) -> None:
+        """Hold an array that has been read to this range."""
+        self._numbers(place, np.array(self.write(array), object))
 
-    def correlation(self, name: str, shape: tuple[int, ...]) -> Floats:
-        """Matrices for vectors of this shape; the identity if absent."""
-        identity = np.broadcast_to(np.eye(shape[-1]), (*shape, shape[-1]))
-        if name not in self:
-            return identity.copy()
-        matrix = self.array(name, identity.shape, -1 - 1e-9, 1 + 1e-9)
-        if np.abs([matrix - matrix.swapaxes(-1, -2), (matrix - 1) * identity]).max() > 1e-6:
-            self.refuse(name, "must be symmetric, with ones on its diagonal")
-        if np.linalg.eigvalsh(matrix).min() < -ROUNDING:
-            self.refuse(name, "must be positive semi-definite")
-        return matrix
+    def _numbers(self, place: str, cells: np.ndarray) -> Floats:
+        if set(map(type, cells.flat)) == {float}:
+            numbers = cells.astype(float)
+        else:
+            numbers = np.array([_as_float(cell) for cell in cells.flat]).reshape(cells.shape)
+        is_valid = (numbers >= self.low) & (numbers <= self.high)
+        if self.nullable:
+            is_valid |= np.equal(cells, np.array(None))
+        if is_valid.all():
+            return numbers
+        index, needs = tuple(np.argwhere(~is_valid)[0]), "a finite number"
+        if self.low > -LARGEST:
+            upper = f"to {self.high:.2g}" if self.high < LARGEST else "up"
+            needs += f" from {self.low:.2g} {upper}"
+        raise InputError(f"{place}{_at(index)} must be {needs}, not {brief(cells[index])}")
+
+    def write(self, array: np.ndarray) -> Any:
+        if COLUMNS in self.axes and array.shape[self._spare] == 1:
+            array = array.squeeze(self._spare)
+        if self.nullable:
+            return np.where(np.isnan(array), np.array(None), array).tolist()
+        return (array if np.isfinite(array).all() else np.nan_to_num(array)).tolist()
+
+    @property
+    def _spare(self) -> int:
+        """The axis that may be left out if its length is one."""
+        return self.axes.index(COLUMNS) if COLUMNS in self.axes else 0
+
+    def __get_pydantic_core_schema__(self, _source: Any, _handler: Any) -> Any:
+        return core_schema.with_info_plain_validator_function(
+            lambda value, info: self.read(value, info.context),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                self.write, when_used="unless-none"
+            ),
+        )
+
+    def __get_pydantic_json_schema__(self, _schema: Any, _handler: Any) -> Any:
+        nested: list[dict[str, Any]] = [{"type": ["number", "null"] if self.nullable else "number"}]
+        for _ in self.axes:
+            nested.append({"type": "array", "items": nested[-1]})
+        return {"anyOf": [*nested[-2:], {"type": "null"}]} if COLUMNS in self.axes else nested[-1]
+
+
+def chances(*axes: Axis) -> Array:
+    return Array(axes, 0, 1 + ROUNDING, normalised)
+
+
+def correlations(*axes: Axis) -> Array:
+    return Array(axes, -1 - 1e-9, 1 + 1e-9, _correlation)
+
+
+def steps(axis: Axis, highest: int) -> Array:
+    return Array((axis,), 1, highest, _rising)
+
+
+def by_symbol(given: Any, _: Sizes) -> dict[str, float]:
+    if not isinstance(given, Mapping) or len(given) > limits.MAX_SYMBOLS:
+        raise InputError(
+            f" must be an object that maps up to {limits.MAX_SYMBOLS} symbols to chances"
+        )
+    symbols = [checks.text(" has a symbol that", symbol) for symbol in given]
+    each = [checks.number(f"[{symbol!r}]", given[symbol], 0, 1 + 1e-9) for symbol in symbols]
+    return dict(zip(symbols, normalised(np.array(each)).tolist(), strict=True))
+
+
+def normalised(chances: Floats, place: str = "") -> Floats:
+    totals = chances.sum(axis=-1, keepdims=True)
+    for index in map(tuple, np.argwhere(np.abs(totals - 1) > ROUNDING)):
+        raise InputError(f"{place}{_at(index[:-1])} must sum to 1, not {totals[index]:.6g}")
+    # Rows that are right to the last digits stay as they are, so that rewriting changes nothing.
+    return np.where(np.abs(totals - 1) < 1e-14, chances, chances / totals)
+
+
+def _correlation(matrix: Floats) -> Floats:
+    identity = np.eye(matrix.shape[-1])
+    if np.abs([matrix - matrix.swapaxes(-1, -2), (matrix - 1) * identity]).max() > 1e-6:
+        raise InputError(" must be symmetric, with ones on its diagonal")
+    if np.linalg.eigvalsh(matrix).min() < -ROUNDING:
+        raise InputError(" must be positive semi-definite")
+    return matrix
+
+
+def _rising(numbers: Floats) -> Ints:
+    if (numbers % 1).any() or (np.diff(numbers) <= 0).any():
+        raise InputError(" must be whole numbers in rising order")
+    return numbers.astype(np.int64)
 
 
 def is_list(value: object) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
-
-
-def read_array(
-    place: str, value: Any, shape: tuple[int, ...], low: float = -LARGEST, high: float = LARGEST
-) -> Floats:
-    """A leading axis of length one, such as a scalar stream's columns, may be left out."""
-    try:
-        cells = np.array(value, object)
-    except ValueError:
-        cells = np.empty(0, object)
-    if cells.shape != shape and (1, *cells.shape) != shape:
-        raise InputError(f"{place} must be {_shape_in_words(shape)}, not {brief(value)}")
-    if set(map(type, cells.flat)) == {float}:
-        numbers = cells.astype(float)
-    else:
-        numbers = np.array([_as_float(cell) for cell in cells.flat]).reshape(cells.shape)
-    for index in np.argwhere(~((numbers >= low) & (numbers <= high)))[:1]:
-        needs = "a finite number" + (f" from {low:.2g}" if low > -LARGEST else "")
-        needs += f" to {high:.2g}" if high < LARGEST else " up" * (low > -LARGEST)
-        raise InputError(f"{place}{_at(index)} must be {needs}, not {brief(cells[tuple(index)])}")
-    return numbers.reshape(shape)
-
-
-def normalised(place: str, chances: Floats) -> Floats:
-    totals = chances.sum(axis=-1, keepdims=True)
-    for index in np.argwhere(np.abs(totals - 1) > ROUNDING)[:1]:
-        raise InputError(f"{place}{_at(index[:-1])} must sum to 1, not {totals[tuple(index)]:.6g}")
-    # Rows that are right to the last digits stay as they are, so that rewriting changes nothing.
-    return np.where(np.abs(totals - 1) < 1e-14, chances, chances / totals)
 
 
 def plain(content: Any) -> Any:
@@ -132,12 +191,5 @@ def _as_float(cell: object) -> float:
     return float(cell)
 
 
-def _at(index: np.ndarray) -> str:
+def _at(index: tuple[int, ...]) -> str:
     return "".join(f"[{step}]" for step in index)
-
-
-def _shape_in_words(shape: tuple[int, ...]) -> str:
-    shape = shape[1:] if shape[0] == 1 else shape
-    if not shape:
-        return "a number"
-    return f"a list of {' lists of '.join(map(str, shape))} numbers"

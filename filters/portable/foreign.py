@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from sohmm.filters.errors import InputError
-from sohmm.filters.portable.description import Spread
+from sohmm.filters.portable.description import ModelJson
 from sohmm.filters.portable.reading import read
-from sohmm.filters.portable.writing import Json, write
+from sohmm.filters.portable.spread import spread_of
 
 
 def from_hmmlearn(
@@ -17,7 +17,7 @@ def from_hmmlearn(
     columns: Sequence[str] | None = None,
     symbols: Sequence[str] | None = None,
     evidence: float | None = None,
-) -> Json:
+) -> ModelJson:
     """Convert a fitted GaussianHMM, PoissonHMM or CategoricalHMM. Its state k gets label k + 1.
 
     `symbols` names a CategoricalHMM's codes, by default "0", "1" and so on. `evidence` is the
@@ -34,10 +34,10 @@ def from_hmmlearn(
         "transitions": fitted.transmat_,
         "states": [state | {"evidence": evidence} for state in states],
     }
-    return write(read(content))
+    return read(content).to_json()
 
 
-def _emissions(fitted: Any, symbols: Sequence[str] | None) -> tuple[str, list[Json]]:
+def _emissions(fitted: Any, symbols: Sequence[str] | None) -> tuple[str, list[dict[str, Any]]]:
     if hasattr(fitted, "lambdas_"):
         return "counts", [{"mean": mean} for mean in fitted.lambdas_]
     if hasattr(fitted, "emissionprob_") and getattr(fitted, "n_trials", None) is None:
@@ -51,8 +51,8 @@ def _emissions(fitted: Any, symbols: Sequence[str] | None) -> tuple[str, list[Js
         means = np.asarray(fitted.means_)
         # A spherical model repeats each state's matrix once for every column.
         covariances = np.asarray(fitted.covars_)
-        spread = Spread.of(covariances[:: len(covariances) // len(means)], np.ones(1))
-        figures = zip(means, spread.sd, spread.correlation, strict=True)
+        spread = spread_of(covariances[:: len(covariances) // len(means)], np.ones(1))
+        figures = zip(means, *spread, strict=True)
         return "real", [
             dict(zip(("mean", "sd", "correlation"), row, strict=True)) for row in figures
         ]

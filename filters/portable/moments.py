@@ -6,7 +6,8 @@ Joint moments hold the d values, then each lag feature's d columns, as the engin
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
-from sohmm.filters.portable.description import MAX_COEFFICIENT, Autoregression, Spread, in_units
+from sohmm.filters.portable.description import MAX_COEFFICIENT, ModelAutoregression
+from sohmm.filters.portable.spread import covariance_of, in_units, spread_of
 
 
 def own_lags(columns: int, features: int) -> Ints:
@@ -24,21 +25,25 @@ def residual_map(coefficients: Floats) -> Floats:
 
 def to_autoregression(
     share: float, coefficients: Floats, mean: Floats, covariance: Floats, unit: Floats
-) -> Autoregression:
+) -> ModelAutoregression:
     """Describe coefficients that were fitted to joint moments, in multiples of `unit`."""
     lags, residual = own_lags(*coefficients.shape), residual_map(coefficients)
     kept = residual.shape[1]
-    return Autoregression(
-        share=share,
+    sd, correlation = spread_of(residual @ covariance[:kept, :kept] @ residual.T, unit)
+    lag_sd, lag_correlation = spread_of(covariance[lags[..., None], lags[:, None]], unit[:, None])
+    return ModelAutoregression(
+        share=float(share),
         coefficients=np.clip(coefficients, -MAX_COEFFICIENT, MAX_COEFFICIENT),
         intercept=residual @ mean[:kept] * unit,
-        noise=Spread.of(residual @ covariance[:kept, :kept] @ residual.T, unit),
+        sd=sd,
+        correlation=correlation,
         lag_mean=mean[lags] * unit[:, None],
-        lag_spread=Spread.of(covariance[lags[:, :, None], lags[:, None, :]], unit[:, None]),
+        lag_sd=lag_sd,
+        lag_correlation=lag_correlation,
     )
 
 
-def to_moments(lagged: Autoregression, features: int, unit: Floats) -> tuple[Floats, Floats]:
+def to_moments(lagged: ModelAutoregression, features: int, unit: Floats) -> tuple[Floats, Floats]:
     """Joint moments that give this regression. Further features are given no bearing on it."""
     columns, given = lagged.coefficients.shape
     lags = own_lags(columns, features)
@@ -47,9 +52,10 @@ def to_moments(lagged: Autoregression, features: int, unit: Floats) -> tuple[Flo
     mean[:columns] = in_units(lagged.intercept, unit)
     mean[lags] = in_units(lagged.lag_mean, unit[:, None])[:, last]
     covariance = np.zeros((len(mean), len(mean)))
-    covariance[:columns, :columns] = lagged.noise.covariance(unit)
-    covariance[lags, lags] = in_units(lagged.lag_spread.sd, unit[:, None])[:, last] ** 2
-    covariance[used[:, :, None], used[:, None, :]] = lagged.lag_spread.covariance(unit[:, None])
+    covariance[:columns, :columns] = covariance_of(lagged.sd, lagged.correlation, unit)
+    covariance[lags, lags] = in_units(lagged.lag_sd, unit[:, None])[:, last] ** 2
+    among_lags = covariance_of(lagged.lag_sd, lagged.lag_correlation, unit[:, None])
+    covariance[used[..., None], used[:, None]] = among_lags
     # So far the first block is the noise. A value is that plus its weighted lags.
     build = np.eye(len(mean))
     build[np.arange(columns)[:, None], used] = lagged.coefficients

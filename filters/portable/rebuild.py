@@ -26,8 +26,9 @@ from sohmm.filters.learning.maximisation import (
 )
 from sohmm.filters.learning.model import Model, empty_model
 from sohmm.filters.learning.trial import estimate_from_past
-from sohmm.filters.portable.description import Description, Mode, as_generator, in_units
+from sohmm.filters.portable.description import Description, ModelMode, as_generator
 from sohmm.filters.portable.moments import to_moments
+from sohmm.filters.portable.spread import covariance_of, in_units
 
 # No move or value is quite impossible for a stream, which must go on whatever it is sent.
 LEAST_CHANCE = 1e-12
@@ -43,8 +44,8 @@ class Rebuilt(NamedTuple):
 
 def rebuild(described: Description, spans: Ints, continuous: bool, lags_declared: bool) -> Rebuilt:
     """`spans` start with the description's own. All the evidence is in the model's past."""
-    family, columns = FAMILIES[described.form.family or "real"], described.columns
-    owner = np.repeat(range(len(described.states)), [len(s.modes) for s in described.states])
+    family, columns = FAMILIES[described.family], described.dimension
+    owner = np.repeat(range(len(described.states)), [len(s.parts) for s in described.states])
     model, unit = empty_model(family, owner, columns, len(spans) - 1), unit_of(described)
     floor = np.full(columns, LEAST_VARIANCE)
     if described.resolution is not None:
@@ -54,6 +55,7 @@ def rebuild(described: Description, spans: Ints, continuous: bool, lags_declared
     model.mixture.tail[0] = min(max(tail, LIGHTEST_TAIL), HEAVIEST_TAIL)
 
     evidence = np.array([max(state.evidence, 1.0) for state in described.states])
+    model.past.level.mean[:] = in_units(described.locations(), unit)
     for index, mode in enumerate(described.modes):
         _add_evidence(model, index, mode, mode.weight * evidence[owner[index]], family, unit)
     rates, gap = _rates(described, continuous), described.typical_gap
@@ -68,27 +70,26 @@ def rebuild(described: Description, spans: Ints, continuous: bool, lags_declared
 
 
 def unit_of(described: Description) -> Floats:
-    if described.form.family != "real":
-        return np.ones(described.columns)
-    sizes = np.array([np.maximum(np.abs(mode.mean), mode.spread.sd) for mode in described.modes])
+    if described.family != "real":
+        return np.ones(described.dimension)
+    sizes = np.array([np.maximum(np.abs(mode.mean), mode.sd) for mode in described.modes])
     return np.array([choose_unit(column) for column in sizes.T])
 
 
-def dispersion_of(mode: Mode) -> Floats:
+def dispersion_of(mode: ModelMode) -> Floats:
     """Of counts, whose variance is mean + dispersion mean^2."""
     mean = np.maximum(mode.mean, LEAST_CHANCE)
-    return np.asarray(np.maximum(mode.spread.sd**2 - mean, 0.0) / mean**2)
+    return np.asarray(np.maximum(mode.sd**2 - mean, 0.0) / mean**2)
 
 
 def _add_evidence(
-    model: Model, index: int, mode: Mode, count: float, family: int, unit: Floats
+    model: Model, index: int, mode: ModelMode, count: float, family: int, unit: Floats
 ) -> None:
     past, level, lagged = model.past, model.past.level, model.past.lagged
     to_scale = 1 - 2 * model.mixture.tail[0] if family == REAL else 1.0
     level.count[index] = level.weight[index] = count
-    level.mean[index] = in_units(mode.mean, unit)
     if family != CATEGORICAL:
-        level.scatter[index] = count * to_scale * mode.spread.covariance(unit)
+        level.scatter[index] = count * to_scale * covariance_of(mode.sd, mode.correlation, unit)
     past.resets[index] = 0.1 * count  # what EM starts from, should the past begin to help
     if mode.autoregression is not None:
         share, features = mode.autoregression.share, model.mixture.densities.coefficients.shape[2]
@@ -134,10 +135,10 @@ def _restate(mixture: Mixture, described: Description, family: int) -> None:
             densities.coefficients[follower, :, : given.shape[1]][given == 0] = 0
         weight = (1 - mixture.weight[-1]) * mode.weight
         mixture.weight[[index, follower]] = weight * (1 - share), weight * share
-        if family == CATEGORICAL:
-            known = densities.location[-1] > 0
-            densities.location[index] = np.maximum(mode.mean, LEAST_CHANCE * known)
-        elif family == COUNTS:
+        if family == COUNTS:
             densities.location[index] = np.maximum(mode.mean, LEAST_CHANCE)
             densities.scale[index] = np.maximum(dispersion_of(mode), counts.LEAST_DISPERSION)
             counts.set_peak(densities, index)
+    if family == CATEGORICAL:
+        known = densities.location[-1] > 0
+        densities.location[:modes] = np.maximum(described.locations(), LEAST_CHANCE * known)

@@ -15,10 +15,11 @@ from sohmm.filters.forms.settings import Settings
 from sohmm.filters.labels.registry import Entry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.gauge import BOUND_TIES
-from sohmm.filters.portable.description import Description, in_units
+from sohmm.filters.portable.description import Description
 from sohmm.filters.portable.fields import plain
 from sohmm.filters.portable.reading import read
 from sohmm.filters.portable.rebuild import LEAST_CHANCE, rebuild
+from sohmm.filters.portable.spread import in_units
 
 # Values before the first review, which plans the later ones.
 FIRST_REVIEW = 32
@@ -77,7 +78,7 @@ def _form(settings: Settings, described: Description) -> Form:
             f"initial_model.states have {form.dimension} coordinates, "
             f"but columns names {len(settings.columns)}"
         )
-    settings.check_form(form.family, described.columns)
+    settings.check_form(form.family, described.dimension)
     return replace(form, columns=settings.columns or form.columns)
 
 
@@ -115,8 +116,8 @@ def _refuse_conflicts(settings: Settings, described: Description) -> None:
 
 def _spans(settings: Settings, described: Description) -> Ints:
     """The stream's usual lags if they start with the model's, and otherwise the model's."""
-    family, given = FAMILIES[described.form.family or "real"], described.spans
-    usual = stream.lag_spans(settings, family, described.columns)
+    family, given = FAMILIES[described.family], described.spans
+    usual = stream.lag_spans(settings, family, described.dimension)
     if np.array_equal(usual[: len(given)], given):
         return usual
     if settings.ar_order is not None or settings.dynamics == "continuous":
@@ -138,17 +139,17 @@ def _season(engine: Engine, described: Description) -> Floats:
 
 def _set_gauge(engine: Engine, described: Description) -> None:
     gauge, live = engine.learner.gauge, engine.live
-    spreads = np.array([mode.spread.sd for mode in described.modes])
-    given = np.zeros(described.columns) if described.resolution is None else described.resolution
+    spreads = np.array([mode.sd for mode in described.modes])
+    given = np.zeros(described.dimension) if described.resolution is None else described.resolution
     means = np.array([mode.mean for mode in described.modes])
     varied = (given > 0) | spreads.any(axis=0) | (means != means[0]).any(axis=0)
     narrowest = in_units(spreads.min(axis=0), live.window.unit)
     smallest = np.where(given > 0, in_units(given, live.window.unit), COARSEST * narrowest)
     gauge.fine_change[varied] = smallest[varied]
     gauge.changes[:], live.constant[:] = np.where(given > 0, MANY_CHANGES, varied), ~varied
-    if described.bounds is not None:
+    if (bounds := described.bounds) is not None:
         sides = (gauge.low, gauge.at_low), (gauge.high, gauge.at_high)
-        for (extreme, ties), bound in zip(sides, described.bounds, strict=True):
+        for (extreme, ties), bound in zip(sides, (bounds.low, bounds.high), strict=True):
             known = ~np.isnan(bound)
             extreme[known], ties[known] = bound[known], BOUND_TIES
 

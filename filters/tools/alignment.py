@@ -4,7 +4,7 @@ The distance between two states is sqrt(8 B), with B the Bhattacharyya distance 
 values. For normal states of equal spread that is the distance between the means, in sds.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,18 @@ import numpy as np
 from sohmm.filters.arrays import Floats
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms import checks
-from sohmm.filters.forms.inputs import OTHER, symbol_probabilities
+from sohmm.filters.forms.inputs import OTHER
+from sohmm.filters.forms.schema import Fields
 from sohmm.filters.portable.description import (
     MAX_LAG,
     Description,
-    Mode,
-    Spread,
+    ModelJson,
+    ModelMode,
     common_unit,
-    in_units,
+    pooled,
 )
 from sohmm.filters.portable.reading import read
-from sohmm.filters.portable.writing import Json, write
+from sohmm.filters.portable.spread import in_units
 from sohmm.filters.tools.ordering import renumbered
 
 # Further apart than this, two states share less than a seventh of their values.
@@ -35,12 +36,12 @@ SHRINKAGE = 0.05
 
 
 @dataclass
-class Alignment:
+class Alignment(Fields):
     mapping: dict[int, int | None]
     """From each of the model's labels to the reference's, or None where there is no counterpart."""
     distances: dict[int, float | None]
     """From each of the model's states to its counterpart, in standard deviations."""
-    model: Json
+    model: ModelJson
     """Under the reference's labels. States with no counterpart take labels that it does not use."""
     equivalent: bool
     """Whether the two differ by little more than their labels."""
@@ -61,7 +62,7 @@ def align(reference: Any, model: Any, *, max_distance: float = MAX_DISTANCE) -> 
     unused = iter(range(max(fixed.labels) + 1, max(fixed.labels) + len(mapping) + 1))
     labels = [label or next(unused) for label in mapping.values()]
     relabelled = renumbered(moved, np.argsort(labels).tolist(), sorted(labels))
-    return Alignment(mapping, apart, write(relabelled), _agree(fixed, moved, distances, pairs))
+    return Alignment(mapping, apart, relabelled.to_json(), _agree(fixed, moved, distances, pairs))
 
 
 def is_relabelling(reference: Description, model: Description) -> bool:
@@ -72,42 +73,39 @@ def is_relabelling(reference: Description, model: Description) -> bool:
 
 
 def _require_like(reference: Description, model: Description) -> None:
-    ours, theirs = model.form, reference.form
-    if ours.family != theirs.family:
-        raise InputError(f"model.family is {ours.family}, but reference.family is {theirs.family}")
-    if ours.dimension != theirs.dimension:
+    if model.family != reference.family:
         raise InputError(
-            f"model.states have {ours.dimension} coordinates, "
-            f"but reference.states have {theirs.dimension}"
+            f"model.family is {model.family}, but reference.family is {reference.family}"
         )
-    if (
-        model.columns > 1
-        and ours.columns
-        and sorted(theirs.columns or ours.columns) != sorted(ours.columns)
-    ):
+    if model.dimension != reference.dimension:
         raise InputError(
-            f"model.columns are {ours.columns}, but the reference's are {theirs.columns}"
+            f"model.states have {model.dimension} coordinates, "
+            f"but reference.states have {reference.dimension}"
         )
 
 
 def _column_order(reference: Description, model: Description) -> list[int]:
     """Where the model has each of the reference's columns."""
-    if model.columns == 1 or not model.form.columns or not reference.form.columns:
-        return list(range(model.columns))
-    return [model.form.columns.index(name) for name in reference.form.columns]
+    if model.dimension == 1 or not model.columns or not reference.columns:
+        return list(range(model.dimension))
+    if sorted(model.columns) != sorted(reference.columns):
+        raise InputError(
+            f"model.columns are {model.columns}, but the reference's are {reference.columns}"
+        )
+    return [model.columns.index(name) for name in reference.columns]
 
 
 def _distances(reference: Description, model: Description) -> Floats:
     """(model's states, reference's states)."""
-    if model.form.family == "categorical":
+    if model.family == "categorical":
         symbols = list(dict.fromkeys([*model.form.symbols, *reference.form.symbols, OTHER]))
-        ours, theirs = (np.sqrt(_chances(one, symbols)) for one in (model, reference))
+        ours, theirs = (np.sqrt(one.chances(symbols)) for one in (model, reference))
         overlap = np.einsum("is,js->ij", ours, theirs)
         return np.asarray(np.sqrt(-8 * np.log(np.clip(overlap, 1e-300, 1)) + 0.0))
     order = _column_order(reference, model)
-    own = [_with_columns(state.summary(), order) for state in model.states]
-    other = [state.summary() for state in reference.states]
-    unit, least = common_unit(own + other), np.zeros(model.columns)
+    own = [_with_columns(pooled(state.parts), order) for state in model.states]
+    other = [_with_columns(pooled(state.parts), sorted(order)) for state in reference.states]
+    unit, least = common_unit(own + other), np.zeros(model.dimension)
     if model.resolution is not None:
         least = model.resolution[order]
     if reference.resolution is not None:
@@ -116,30 +114,26 @@ def _distances(reference: Description, model: Description) -> Floats:
     own_volume, other_volume = (np.linalg.slogdet(c).logabsdet for c in (covariances, scatters))
     squares = np.empty((len(own), len(other)))
     for k, (mean, covariance) in enumerate(zip(means, covariances, strict=True)):
-        pooled, apart = (covariance + scatters) / 2, (mean - centres)[..., None]
-        shift = (apart * np.linalg.solve(pooled, apart)).sum(axis=(1, 2))
-        squares[k] = (
-            shift + 4 * np.linalg.slogdet(pooled).logabsdet - 2 * (own_volume[k] + other_volume)
-        )
+        between, apart = (covariance + scatters) / 2, (mean - centres)[..., None]
+        shift = (apart * np.linalg.solve(between, apart)).sum(axis=(1, 2))
+        volume = 4 * np.linalg.slogdet(between).logabsdet - 2 * (own_volume[k] + other_volume)
+        squares[k] = shift + volume
     return np.asarray(np.sqrt(np.maximum(squares, 0.0)))
 
 
-def _chances(model: Description, symbols: list[str]) -> Floats:
-    named = [symbol_probabilities(mode.mean, model.form) for mode in model.modes]
-    return np.array([[chances.get(symbol, 0.0) for symbol in symbols] for chances in named])
+def _with_columns(mode: ModelMode, order: list[int]) -> ModelMode:
+    correlation = np.eye(len(order)) if mode.correlation is None else mode.correlation
+    return replace(
+        mode, mean=mode.mean[order], sd=mode.sd[order], correlation=correlation[order][:, order]
+    )
 
 
-def _with_columns(mode: Mode, order: list[int]) -> Mode:
-    spread = Spread(mode.spread.sd[order], mode.spread.correlation[np.ix_(order, order)])
-    return Mode(1.0, mode.mean[order], spread)
-
-
-def _normals(modes: list[Mode], unit: Floats, resolution: Floats) -> tuple[Floats, Floats]:
+def _normals(modes: list[ModelMode], unit: Floats, resolution: Floats) -> tuple[Floats, Floats]:
     """Means and covariances. No state is narrower than the values' rounding."""
     means = np.array([mode.mean for mode in modes]) / unit
-    sd = np.maximum(np.array([mode.spread.sd for mode in modes]), resolution / 2)
+    sd = np.maximum(np.array([mode.sd for mode in modes]), resolution / 2)
     sd = np.maximum(in_units(sd, unit), 1e-13 * np.abs(means) + 1e-100)
-    correlation = np.array([mode.spread.correlation for mode in modes])
+    correlation = np.array([mode.correlation for mode in modes])
     correlation += SHRINKAGE * (np.eye(len(unit)) - correlation)
     return means, correlation * sd[:, :, None] * sd[:, None, :]
 
@@ -176,9 +170,9 @@ def _moves(model: Description, other: Description) -> Floats:
 
 def _by_lag(model: Description) -> Floats:
     """(K, d, MAX_LAG) the weight of each past value, averaged over a state's modes."""
-    weights, widths = np.zeros((len(model.states), model.columns, MAX_LAG)), np.diff(model.spans)
+    weights, widths = np.zeros((len(model.states), model.dimension, MAX_LAG)), np.diff(model.spans)
     for k, state in enumerate(model.states):
-        for mode in state.modes:
+        for mode in state.parts:
             if (lagged := mode.autoregression) is not None:
                 each = np.repeat(lagged.coefficients / widths, widths, axis=1)
                 weights[k, :, : widths.sum()] += mode.weight * lagged.share * each

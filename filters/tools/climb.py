@@ -13,7 +13,7 @@ import numpy as np
 from sohmm.filters.arrays import Floats
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL, Densities, Moments
 from sohmm.filters.limits import MAX_SYMBOLS
-from sohmm.filters.portable.description import MAX_COEFFICIENT, Spread
+from sohmm.filters.portable.description import MAX_COEFFICIENT
 from sohmm.filters.portable.moments import own_lags, residual_map
 from sohmm.filters.tools import kernels, standard
 from sohmm.filters.tools.budget import Budget, pass_work
@@ -33,6 +33,11 @@ class Statistics(NamedTuple):
     share: Floats  # (K,) of the rows that are present
     mean: Floats  # (K, D) of values and lags, (K, d) of counts, or symbol frequencies
     covariance: Floats  # (K, D, D) for real values
+
+
+class Spread(NamedTuple):
+    sd: Floats  # (K, d)
+    correlation: Floats  # (K, d, d)
 
 
 class Parameters(NamedTuple):

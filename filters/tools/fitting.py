@@ -7,8 +7,9 @@ from typing import Any
 from sohmm.filters import limits
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms import checks
+from sohmm.filters.forms.schema import Fields
 from sohmm.filters.forms.settings import FamilyName, Settings
-from sohmm.filters.portable.writing import Json, write
+from sohmm.filters.portable.description import ModelJson
 from sohmm.filters.tools.budget import Budget
 from sohmm.filters.tools.optima import Search, has_collapsed
 from sohmm.filters.tools.ordering import by_mean, renumbered
@@ -21,19 +22,19 @@ _REMEDY = "use fewer values, states or starts"
 
 
 @dataclass
-class Optimum:
+class Optimum(Fields):
     log_likelihood: float
     starts: int
     """How many ended here, under any labels."""
     converged: bool
     """False if EM was stopped early: far behind the best, or out of passes."""
-    model: Json
+    model: ModelJson
 
 
 @dataclass
-class Fit:
+class Fit(Fields):
     log_likelihood: float
-    model: Json
+    model: ModelJson
     """The best optimum's, with states in order of mean."""
     optima: list[Optimum]
     """Best first."""
@@ -107,7 +108,7 @@ def _fit(
     optima = []
     for summit in summits:
         described = problem.describe(climber, summit.point)
-        model = write(renumbered(described, by_mean(described)))
+        model = renumbered(described, by_mean(described)).to_json()
         optima.append(
             Optimum(summit.log_likelihood + constant, summit.starts, summit.converged, model)
         )

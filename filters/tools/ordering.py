@@ -7,24 +7,23 @@ from typing import Any
 import numpy as np
 
 from sohmm.filters.errors import InputError
-from sohmm.filters.portable.description import Description
+from sohmm.filters.portable.description import Description, ModelJson
 from sohmm.filters.portable.fields import is_list
 from sohmm.filters.portable.reading import read
-from sohmm.filters.portable.writing import Json, write
 from sohmm.filters.tools.budget import Budget
 from sohmm.filters.tools.scoring import Scorer
 
 
-def permute(model: Any, order: Sequence[int]) -> Json:
+def permute(model: Any, order: Sequence[int]) -> ModelJson:
     """Return the model with the states labelled `order` renumbered 1, 2, 3 and so on."""
     described = read(model)
     labels = described.labels
     if not is_list(order) or len(order) != len(labels) or any(k not in order for k in labels):
         raise InputError(f"order must list each of the labels {labels} once")
-    return write(renumbered(described, [labels.index(label) for label in order]))
+    return renumbered(described, [labels.index(label) for label in order]).to_json()
 
 
-def canonical(model: Any, values: Any = None, *, times: Any = None) -> Json:
+def canonical(model: Any, values: Any = None, *, times: Any = None) -> ModelJson:
     """Return the model with its states numbered by mean, or by first appearance in `values`.
 
     A state appears where it is the likeliest in hindsight. Those that never do come last, by mean.
@@ -34,21 +33,17 @@ def canonical(model: Any, values: Any = None, *, times: Any = None) -> Json:
     if values is not None:
         path = Scorer(described, Budget()).weigh(values, None, times).likeliest_states()
         order = list(dict.fromkeys([*path.tolist(), *order]))
-    return write(renumbered(described, order))
+    return renumbered(described, order).to_json()
 
 
 def by_mean(model: Description) -> list[int]:
     """Ties go to later columns, then spread. Categories go by likeliest symbol, alphabetically."""
-    alphabetical = np.argsort(model.form.symbols).astype(int)
-
-    def key(index: int) -> list[float]:
-        whole, staying = model.states[index].summary(), model.transitions[index, index]
-        if model.form.family != "categorical":
-            return [*whole.mean, *whole.spread.sd, staying]
-        chances = np.append(whole.mean[alphabetical], 0.0)
-        return [float(chances.argmax()), -chances.max(), *-chances, staying]
-
-    return sorted(range(len(model.states)), key=key)
+    if model.family == "categorical":
+        chances = np.pad(model.chances(sorted(model.form.symbols)), ((0, 0), (0, 1)))
+        keys = np.column_stack([chances.argmax(axis=1), -chances.max(axis=1), -chances])
+    else:
+        keys = np.array([[*state.mean, *state.sd] for state in model.states])
+    return list(np.lexsort([model.transitions.diagonal(), *keys.T[::-1]]).tolist())
 
 
 def renumbered(

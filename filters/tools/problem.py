@@ -1,7 +1,7 @@
 """The data of a fit in working units, and the way back from a point of EM to a model."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, FAMILIES, REAL, Space
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms.inputs import Form
-from sohmm.filters.forms.settings import Settings
+from sohmm.filters.forms.settings import FamilyName, Settings
 from sohmm.filters.inference.window import LARGEST
 from sohmm.filters.learning.gauge import choose_unit, empty_gauge
-from sohmm.filters.portable.description import Description, Mode, Spread, State, in_units
+from sohmm.filters.portable.description import Description, ModelMode, ModelState
 from sohmm.filters.portable.moments import to_autoregression
+from sohmm.filters.portable.spread import in_units
 from sohmm.filters.tools.climb import Climber, floored
 from sohmm.filters.tools.series import Series, encode, parse
 
@@ -65,25 +66,34 @@ class Problem:
         initial, transitions, _, _ = climber.parameters(point)
         evidence = np.maximum(climber.view(point).share * self.observations, 1.0)
         modes = enumerate(self._modes(climber, point))
-        states = [State(k + 1, [mode], evidence[k]) for k, mode in modes]
-        spans = np.arange(self.order + 1)
-        return Description(self.form, states, initial, transitions, "markov", spans=spans)
+        states = [
+            ModelState.of([mode], self.form, label=k + 1, evidence=float(evidence[k]))
+            for k, mode in modes
+        ]
+        return Description(
+            family=cast(FamilyName, self.form.family),
+            columns=self.form.columns,
+            dynamics="markov",
+            lags=np.arange(self.order) + 1 if self.order else None,
+            states=states,
+            initial=initial,
+            transitions=transitions,
+        )
 
-    def _modes(self, climber: Climber, point: Floats) -> list[Mode]:
+    def _modes(self, climber: Climber, point: Floats) -> list[ModelMode]:
         at, columns, unit = climber.view(point), len(self.unit), self.unit
         _, _, densities, noise = climber.parameters(point)
         if noise is None:
             rows = densities.location
-            return [Mode(1.0, row, Spread(np.sqrt(row[:columns]), np.eye(columns))) for row in rows]
+            return [ModelMode(weight=1.0, mean=row, sd=np.sqrt(row)) for row in rows]
         level, modes = floored(at.covariance[:, :columns, :columns], self.series.space.floor), []
         for k, mean in enumerate(at.mean):
-            mode = Mode(
-                1.0, mean[:columns] * unit, Spread(level.sd[k] * unit, level.correlation[k])
-            )
+            mode = ModelMode(weight=1.0, mean=mean[:columns] * unit)
+            mode.sd, mode.correlation = level.sd[k] * unit, level.correlation[k]
             if self.order:
                 coefficients = densities.coefficients[k]
                 lagged = to_autoregression(1.0, coefficients, mean, at.covariance[k], unit)
-                lagged.noise = Spread(noise.sd[k] * unit, noise.correlation[k])
+                lagged.sd, lagged.correlation = noise.sd[k] * unit, noise.correlation[k]
                 mode.autoregression = lagged
             modes.append(mode)
         return modes

@@ -11,9 +11,10 @@ from sohmm.filters.dynamics.chain import step_matrix
 from sohmm.filters.emissions.layout import CATEGORICAL, FAMILIES, Densities, Mixture, Space
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms.times import require_order, to_seconds
-from sohmm.filters.portable.description import Description, in_units
+from sohmm.filters.portable.description import Description
 from sohmm.filters.portable.reading import read
 from sohmm.filters.portable.rebuild import rebuild, unit_of
+from sohmm.filters.portable.spread import in_units
 from sohmm.filters.tools import kernels, standard
 from sohmm.filters.tools.budget import Budget, pass_work
 from sohmm.filters.tools.series import Series, encode, parse
@@ -68,8 +69,9 @@ class Weighed(NamedTuple):
 class Scorer:
     def __init__(self, model: Description, budget: Budget) -> None:
         self._model, self._budget, self._unit = model, budget, unit_of(model)
-        family, symbols = FAMILIES[model.form.family or "real"], len(model.form.symbols)
-        self._space = Space(family, np.ones(model.columns), np.ones(model.columns), symbols, True)
+        family, symbols = FAMILIES[model.family], len(model.form.symbols)
+        floor = np.ones(model.dimension)
+        self._space = Space(family, floor, floor, symbols, True)
         self._emissions: Densities | Mixture
         if standard.is_standard(model):
             self._emissions = standard.densities_of(model, self._unit)

@@ -5,7 +5,8 @@ import numpy as np
 from sohmm.filters.arrays import Floats
 from sohmm.filters.emissions.layout import Densities
 from sohmm.filters.emissions.real import log_constant
-from sohmm.filters.portable.description import Description, in_units
+from sohmm.filters.portable.description import Description, ModelAutoregression, ModelMode
+from sohmm.filters.portable.spread import in_units
 
 # The least eigenvalue of a correlation matrix, so that collinear columns have a density.
 LEAST_EIGENVALUE = 1e-7
@@ -47,21 +48,21 @@ def is_standard(model: Description) -> bool:
         or len(modes) > len(model.states)
     ):
         return False
-    if model.form.family == "counts":  # A typed sd is rounded.
-        return all((mode.spread.sd <= 1.01 * np.sqrt(mode.mean)).all() for mode in modes)
+    if model.family == "counts":  # A typed sd is rounded.
+        return all((mode.sd <= 1.01 * np.sqrt(mode.mean)).all() for mode in modes)
     return all(mode.autoregression is None or mode.autoregression.share == 1 for mode in modes)
 
 
 def densities_of(model: Description, unit: Floats) -> Densities:
-    location = in_units(np.array([mode.mean for mode in model.modes]), unit)
-    if model.form.family != "real":
+    location = in_units(model.locations(), unit)
+    if model.family != "real":
         return discrete(location)
     coefficients = np.zeros((*location.shape, len(model.spans) - 1))
-    spreads = [mode.spread for mode in model.modes]
+    spreads: list[ModelMode | ModelAutoregression] = [*model.modes]
     for k, mode in enumerate(model.modes):
         if (lagged := mode.autoregression) is not None:
             location[k], coefficients[k] = in_units(lagged.intercept, unit), lagged.coefficients
-            spreads[k] = lagged.noise
+            spreads[k] = lagged
     sd = np.maximum(in_units(np.array([spread.sd for spread in spreads]), unit), 1e-70)
     correlation = invertible(np.array([spread.correlation for spread in spreads]))
     return normal(location, coefficients, sd, correlation)

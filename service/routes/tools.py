@@ -18,15 +18,7 @@ from sohmm.service.limits import STREAM_ID_PATTERN
 from sohmm.service.replies import json_reply
 from sohmm.service.routes import openapi
 from sohmm.service.routes.common import new_router, streams_of
-from sohmm.service.routes.model_schemas import (
-    AlignBody,
-    AlignReply,
-    FitBody,
-    FitReply,
-    ScoreBody,
-    ScoreReply,
-    ValuesBody,
-)
+from sohmm.service.routes.model_schemas import AlignBody, FitBody, ScoreBody, ScoreReply, ValuesBody
 
 router = new_router("Batch tools")
 
@@ -81,7 +73,7 @@ def _example(*means: float) -> dict[str, Any]:
 
 @router.post(
     "/v1/fit",
-    response_model=FitReply,
+    response_model=fitting.Fit,
     openapi_extra=openapi.json_body(
         FitBody,
         {
@@ -116,15 +108,16 @@ async def score_values(request: Request) -> Response:
 
     def job(content: dict[str, Any], budget: Budget) -> object:
         body = ScoreBody.model_validate(content)
-        _check_size(body, read(body.model).columns)
-        return {"log_likelihood": scoring.score(**dict(body), budget=budget)}
+        model = read(body.model)
+        _check_size(body, model.dimension)
+        return {"log_likelihood": scoring.score(**dict(body, model=model), budget=budget)}
 
     return await _OTHERS.run(request, job)
 
 
 @router.post(
     "/v1/align",
-    response_model=AlignReply,
+    response_model=alignment.Alignment,
     openapi_extra=openapi.json_body(
         AlignBody,
         {

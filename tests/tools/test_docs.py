@@ -2,7 +2,9 @@ import json
 import re
 from pathlib import Path
 
+from sohmm.filters.forms.schema import adapter
 from sohmm.filters.portable import reading
+from sohmm.filters.portable.description import Description
 
 PAGE = (Path(__file__).parents[2] / "docs" / "tools.md").read_text()
 
@@ -15,6 +17,9 @@ def test_the_examples_work():
 
 
 def test_every_field_is_documented():
-    names = {*reading.MODEL_FIELDS, *reading.STATE_FIELDS, *reading.MODE_FIELDS}
-    names |= {*reading.AUTOREGRESSION_FIELDS, *reading.SEASON_FIELDS}
+    page = adapter(Description).json_schema()
+    names = {
+        name for part in [page, *page["$defs"].values()] for name in part.get("properties", ())
+    }
+    assert {"transitions", "evidence", "weight", "lag_sd", "profile", "low"} <= names
     assert [name for name in names if f"`{name}`" not in PAGE] == []

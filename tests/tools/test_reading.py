@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from sohmm import InputError, OnlineHMM
 from sohmm.filters.portable.reading import read
-from sohmm.filters.portable.writing import write
 from tests.tools.series import typed
 
 SPREAD = {"sd": [1.0, 2.0], "correlation": [[1.0, 0.5], [0.5, 1.0]]}
@@ -93,8 +92,8 @@ def test_a_malformed_model_is_refused_by_field(model, place, value, message):
 
 
 def test_writing_keeps_every_field_that_was_read():
-    written = write(read(FULL))
-    assert write(read(written)) == written
+    written = read(FULL).to_json()
+    assert read(written).to_json() == written
     for place in places(FULL):
         given_value, kept = FULL, written
         for step in place:

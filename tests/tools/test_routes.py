@@ -2,14 +2,16 @@ import json
 import socket
 import time
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
 import numpy as np
 import pytest
 
 from sohmm import OnlineHMM, fit
-from sohmm.filters.portable import reading
-from sohmm.service.routes import model_schemas as schemas
+from sohmm.filters.forms.schema import validate
+from sohmm.filters.portable import description
+from sohmm.filters.portable.reading import read
+from sohmm.filters.tools.fitting import Fit
 from sohmm.service.routes.tools import MAX_WAITING
 from tests.service.support import StreamClient, ok
 from tests.tools.series import emit, path, typed
@@ -22,7 +24,7 @@ def test_fit_and_score_answer_as_python_does(server):
     values = emit("normal", path(300, 3, 0), 0).tolist()
     reply = ok(server.http.post("/v1/fit", json={"values": values, "seed": 4, "family": None}))
     assert reply == json.loads(json.dumps(asdict(fit(values, seed=4))))
-    schemas.FitReply.model_validate(reply)
+    assert validate(Fit, reply, "reply").model.labels == [1, 2, 3]
     scored = ok(server.http.post("/v1/score", json={"model": reply["model"], "values": values}))
     assert scored == {"log_likelihood": pytest.approx(reply["log_likelihood"])}
 
@@ -38,7 +40,7 @@ def test_streams_are_aligned_and_one_starts_another(server):
     second.post(values=emit("normal", np.repeat([2, 5, 0, 2], 80), 1).tolist())
     reply = ok(server.http.post("/v1/align", json={"reference": first.id, "model": second.id}))
     assert list(reply["mapping"].values()) == [first.get("model")["states"][2]["label"], None, 1]
-    schemas.AlignReply.model_validate(reply)
+    assert set(reply) == {"mapping", "distances", "model", "equivalent"} and read(reply["model"])
 
     settings = {"initial_model": first.get("model")}
     assert [server.http.put(third.path, json=settings).status_code for _ in range(2)] == [201, 200]
@@ -60,19 +62,16 @@ def test_the_documented_examples_run(server):
         )
 
 
-def test_the_schema_lists_the_fields_that_are_read():
-    pairs = {
-        schemas.Model: reading.MODEL_FIELDS,
-        schemas.ModelState: reading.STATE_FIELDS,
-        schemas.ModelMode: reading.MODE_FIELDS,
-        schemas.ModelAutoregression: reading.AUTOREGRESSION_FIELDS,
-        schemas.ModelSeason: reading.SEASON_FIELDS,
-    }
-    for schema, names in pairs.items():
-        assert set(schema.model_fields) == set(names)
+def test_the_schema_lists_the_fields_that_are_read(server):
+    served = ok(server.http.get("/openapi.json"))["components"]["schemas"]
+    for name in ("Description", "ModelState", "ModelMode", "ModelAutoregression", "ModelSeason"):
+        read_fields = {field.name for field in fields(getattr(description, name))}
+        assert set(served[name]["properties"]) == read_fields
+    assert served["Description"]["required"] == ["states", "transitions"]
+    assert served["Fit"]["properties"]["model"]["$ref"].endswith("/Description")
     hmm = OnlineHMM(dynamics="semi_markov")
     hmm.update_many(emit("autoregressive", path(400, 2, 0), 0))
-    schemas.Model.model_validate(hmm.model())
+    assert read(hmm.model()).to_json() == hmm.model()
 
 
 @pytest.mark.parametrize(

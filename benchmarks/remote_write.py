@@ -1,7 +1,9 @@
 """A fleet by remote write, on Linux: python -m benchmarks.remote_write [--series N] [--scrapes N].
 
 The server has one core and default settings. Scrapes dated 15 seconds apart are sent with no pause,
-so it keeps up with a real Prometheus if a scrape takes it less than 15 seconds.
+so it keeps up with a real Prometheus if a scrape takes it less than 15 seconds. With fewer than
+10,000 series the cache is cut in proportion. With --age the streams begin as copies of 50 that have
+had that many values, and with --data those are recorded metrics.
 """
 
 import argparse
@@ -10,18 +12,23 @@ import re
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.http_limits import peak_megabytes
+from benchmarks.http_limits import megabytes, peak_megabytes
 from benchmarks.report import figure, hardware, print_table, usable_cores
+from benchmarks.series import recorded
+from sohmm import OnlineHMM
+from sohmm.service.connectors.series import prometheus_id
+from sohmm.service.options import Options
 from tests.connectors.peers import write
 from tests.service.running import Server
 from tests.service.support import metric
 
-_INTERVAL = 15
+_INTERVAL, _FLEET, _ORIGINALS = 15, 10_000, 50
 _PER_REQUEST, _SHARDS = 2000, 2
 _NAMES = ["heat_celsius", "queue_length", "wait_seconds", "sent_bytes_total", "build_info"]
 
@@ -48,16 +55,42 @@ def used(server: Server) -> np.ndarray:
     return np.array([cpu, time.perf_counter(), int(written)])
 
 
-def measure(server: Server, count: int, rounds: int) -> Iterator[list[str]]:
-    labels = [
-        {"__name__": _NAMES[n % 5], "instance": f"web-{n // 50}:9100", "job": "node"}
-        | {"device": f"unit{n % 50 // 5}"}
+def _labels(count: int, names: list[str]) -> list[dict[str, str]]:
+    return [
+        {"__name__": names[n % len(names)], "instance": f"web-{n // 50}:9100", "job": "node"}
+        | {"device": f"unit{n % 50}"}
         for n in range(count)
     ]
-    start, costs, first = time.time() - rounds * _INTERVAL, [], 0
+
+
+def _aged(server: Server, labels: list[dict[str, str]], past: np.ndarray, end: float) -> None:
+    """Make each stream from the snapshot of one that has had a column of `past`."""
+    times = end - _INTERVAL * np.arange(len(past), 0, -1)
+    for first, values in enumerate(past.T[: len(labels)]):
+        hmm = OnlineHMM(transform="rate" if labels[first]["__name__"].endswith("_total") else None)
+        hmm.update_many(values, times)
+        snapshot = hmm.to_bytes()
+        for one in labels[first :: past.shape[1]]:
+            path = f"/v1/streams/{prometheus_id(one)}/snapshot"
+            server.http.put(path, content=snapshot).raise_for_status()
+
+
+def measure(
+    server: Server, count: int, rounds: int, age: int = 0, data: Path | None = None
+) -> Iterator[list[str]]:
+    labels = _labels(count, ["recorded"] if data else _NAMES)
+    start, costs, first = int(time.time()) - rounds * _INTERVAL, [], 0
+    if data:
+        whole = [one for one in recorded(data / "metrics") if len(one) >= age + rounds]
+        readings = iter(np.transpose([one[: age + rounds] for one in whole]))
+    else:
+        readings = scrapes(_ORIGINALS if age else count)
+    yield ["none", "", "", "", "", figure(megabytes(server, "VmRSS"))]
+    if age:
+        _aged(server, labels, np.array(list(islice(readings, age))), start)
     with ThreadPoolExecutor(_SHARDS) as shards:
-        for scrape, values in zip(range(rounds), scrapes(count), strict=False):
-            moment = start + scrape * _INTERVAL
+        for scrape, values in enumerate(islice(readings, rounds)):
+            moment, values = start + scrape * _INTERVAL, np.resize(values, count)
             series = [(one, [(moment, v)]) for one, v in zip(labels, values.tolist(), strict=True)]
             parts = [series[n : n + _PER_REQUEST] for n in range(0, count, _PER_REQUEST)]
             before = used(server)
@@ -80,20 +113,23 @@ def _row(title: str, costs: list[np.ndarray], count: int, server: Server) -> lis
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, default=10_000)
+    parser.add_argument("--series", type=int, default=_FLEET)
     parser.add_argument("--scrapes", type=int, default=240)
-    parser.add_argument("--cache-mb", help="in place of the server's default")
+    parser.add_argument("--age", type=int, default=0, help="values that each stream has had")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="holds metrics/*.csv")
+    parser.add_argument("--cache-mb", type=int, help="in place of the default")
     parser.add_argument("--folder", help="for the database: on a disk, not in memory")
     arguments = parser.parse_args()
     one_core = ["taskset", "--cpu-list", str(max(usable_cores()))]
+    cache = arguments.cache_mb or Options.cache_mb * min(arguments.series, _FLEET) // _FLEET
     with (
         TemporaryDirectory(dir=arguments.folder) as folder,
-        Server(Path(folder, "a.db"), prefix=one_core, SOHMM_CACHE_MB=arguments.cache_mb) as server,
+        Server(Path(folder, "a.db"), prefix=one_core, SOHMM_CACHE_MB=cache) as server,
     ):
         print_table(
             f"{arguments.series:,} series, on {hardware()}",
             ["scrapes", "CPU s a scrape", "at worst", "clock s", "bytes a sample", "peak MB"],
-            measure(server, arguments.series, arguments.scrapes),
+            measure(server, arguments.series, arguments.scrapes, arguments.age, arguments.data),
         )
 
 

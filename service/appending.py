@@ -106,7 +106,7 @@ class Observations:
     def _update(
         self, stream: Stream, values: Any, times: Floats | None, new_sequence: bool
     ) -> tuple[Records, Sequence[Any]]:
-        if times is not None and stream.engine.settings.dynamics == "continuous":
+        if times is not None and stream.settings.dynamics == "continuous":
             _refuse_leap(times, None if new_sequence else stream.head.last_time)
         return stream.update(values, times, new_sequence=new_sequence, detail=self.detail)
 

@@ -63,7 +63,9 @@ class Bands:
             if self._kept[head.incarnation][0] != head.version:
                 bands = []
                 with suppress(ProblemError, NotEnoughDataError, InputError):
-                    bands = await self._streams.use(head.id, _bands, is_quick=_is_quick)
+                    bands = await self._streams.use(
+                        head.id, _bands, is_quick=_is_quick, may_be_shed=True
+                    )
                 self._kept[head.incarnation] = head.version, bands
                 await asyncio.sleep(0)
 

@@ -37,6 +37,8 @@ class Backlog:
             cached.head.incarnation != head.incarnation or cached.head.version >= head.version
         ):
             cached = None  # the stream was made again, or the database restored
+        if cached and cached.is_shed:
+            cached = None
         stored = reads.snapshot(connection, head.incarnation, cached.head.version if cached else 0)
         base: Stream | bytes
         t, base = stored or ((cached.head.t, cached) if cached else (head.t, b""))
@@ -50,7 +52,8 @@ class Backlog:
             if isinstance(stream, bytes):
                 is_old = stream.startswith(_UNCOMPRESSED)
                 engine = OnlineHMM.from_bytes(stream if is_old else zlib.decompress(stream))
-                stream = Stream(self.head, engine)
+                size, stream = len(stream), Stream(self.head, engine)
+                stream.saved_bytes = size
                 if is_old:  # its next change or eviction replaces it, so it is converted only once
                     stream.replay_seconds = math.inf
             began = time.thread_time()
@@ -69,7 +72,7 @@ class Backlog:
             raise DamagedError(self.head.id, "it has lost values")
         stream.replay_seconds += time.thread_time() - began
         stream.head, stream.tail = self.head, self.tail
-        stream.nbytes = stream.engine.nbytes
+        stream.weigh()
         return stream
 
 

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from sohmm.filters.shedding import ShedError
 from sohmm.service import loading
 from sohmm.service.errors import UnavailableError
 from sohmm.service.loading import Found, MakeEngine
@@ -18,12 +19,14 @@ from sohmm.service.stream import Stream
 from sohmm.service.streams import REFUSALS, Streams
 
 T = TypeVar("T")
+_Done = tuple[Stream | None, Change | None, T | Exception]
 
 SHORT_LENGTH = 256
 """The most values in short work."""
 
 # A group's streams are in memory and kept from other requests together.
 _GROUP_STREAMS, _GROUP_VALUES = 500, 4000
+_TRICKLE_LENGTH = 16  # a stream that gets no more at a time does not push others out of memory
 _ALONE_AT_ONCE = 16  # enough to share commits, few enough to leave the loop to other requests
 
 _log = logging.getLogger("sohmm")
@@ -54,8 +57,9 @@ async def use_many(streams: Streams, jobs: Mapping[str, Job[T]]) -> dict[str, T 
     async def use_alone() -> None:
         for stream_id, job in alone:
             try:
+                is_bulk = job.length > SHORT_LENGTH
                 results[stream_id] = await streams.use(
-                    stream_id, job.work, create=job.create, is_bulk=job.length > SHORT_LENGTH
+                    stream_id, job.work, create=job.create, is_bulk=is_bulk, may_be_shed=True
                 )
             except REFUSALS as error:
                 results[stream_id] = error
@@ -95,9 +99,11 @@ async def _use_group(
                 del found[stream_id]
         for slot in slots.values():
             slot.stream = None
-        done = await asyncio.to_thread(
-            lambda: {id: _run(id, one, jobs[id]) for id, one in found.items()}
-        )
+        done = await asyncio.to_thread(_run_all, found, jobs, streams.cache.room)
+        if unfinished := dict.fromkeys(id for id in slots if id not in done and id not in results):
+            found = await database.read_together(loading.find, unfinished)
+            grown = sum(one.nbytes - slots[id].nbytes for id, (one, _, _) in done.items() if one)
+            done |= await asyncio.to_thread(_run_all, found, jobs, streams.cache.room - grown)
         changes = {stream_id: change for stream_id, (_, change, _) in done.items() if change}
         outcomes = dict(zip(changes, await streams.commit(list(changes.values())), strict=True))
         for stream_id, (stream, _, result) in done.items():
@@ -108,16 +114,28 @@ async def _use_group(
                 results[stream_id] = streams.too_many()
 
 
-def _run(
-    stream_id: str, found: Found, job: Job[T]
-) -> tuple[Stream | None, Change | None, T | Exception]:
+def _run_all(found: dict[str, Found], jobs: Mapping[str, Job[T]], room: int) -> dict[str, _Done[T]]:
+    """Leaves out the streams that were shed and must be loaded whole."""
+    done = {}
+    for stream_id in list(found):
+        one = found.pop(stream_id)  # so that its memory serves the next
+        before = one.nbytes if isinstance(one, Stream) else 0
+        with suppress(ShedError):
+            done[stream_id] = stream, _, _ = _run(stream_id, one, jobs[stream_id], room + before)
+            room -= (stream.nbytes if stream else 0) - before
+    return done
+
+
+def _run(stream_id: str, found: Found, job: Job[T], room: int) -> _Done[T]:
     stream = None
     try:
         stream = loading.opened(stream_id, found, job.create)
         result = job.work(stream)
+        if stream.nbytes > room and not stream.is_lean and job.length <= _TRICKLE_LENGTH:
+            stream.shed()
         return stream, stream.seal(), result
-    except UnavailableError:
-        raise  # the rest would each wait for it too
+    except (ShedError, UnavailableError):
+        raise  # the rest would each wait for the database too
     except REFUSALS as error:
         return None if stream is None or stream.is_changed else stream, None, error
     except Exception as error:  # a sender would retry for ever, and the other streams starve

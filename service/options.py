@@ -17,7 +17,8 @@ class Options:
     database: str = field(default="sohmm.db", repr=False)  # a URL may hold a password
     token: str | None = field(default=None, repr=False)
     workers: int = 1
-    cache_mb: int = 1024  # holds 10,000 young streams
+    batch_processes: int | None = None
+    cache_mb: int = 1024  # holds 10,000 scalar streams once they are shed
     max_streams: int = 100_000
     metrics_streams: int = 1000
     retain_days: float | None = None

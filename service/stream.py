@@ -10,10 +10,13 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.forms.results import Batch, Event
+from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.times import require_order
 from sohmm.filters.online import OnlineHMM
+from sohmm.filters.shedding import Shed, drop_ladders
 from sohmm.service import tags
 from sohmm.service.patience import pause
+from sohmm.service.pool import Packed, Pool, Receipt, Slice, unpacked
 from sohmm.service.storage.records import Records
 from sohmm.service.storage.rows import Change, Head, Source, first_known
 
@@ -25,7 +28,12 @@ _SLICE_SECONDS = 0.1  # of work between two chances to give up
 _FIRST_SLICE, _LONGEST_SLICE = 128, 8192
 # Fewer records than this stay in the stream's row. A chunk of their own would dirty two more pages.
 _TAIL_BYTES = 440  # eight scalars
-_VALUES_PER_WEIGHING = 16  # an engine grows as it learns, and the cache must keep count
+# An engine grows as it learns, and the cache must keep count. A step as slow as this was a review.
+_VALUES_PER_WEIGHING, _REVIEW_SECONDS = 16, 2e-4
+_YOUNG_VALUES = 512  # up to here a stream has too few rows, and too many reviews, to shed them
+# A shed stream is loaded for each review, which a fresh snapshot makes quicker. It gets one once
+# its values since the last have earned this many bytes each, for every column.
+_SNAPSHOT_BYTES_PER_VALUE = 120
 
 
 class Stream:
@@ -33,16 +41,24 @@ class Stream:
 
     def __init__(self, head: Head, engine: OnlineHMM) -> None:
         self.head = head
-        self.engine = engine
         self.tail: Records | None = None
         self.replay_seconds = 0.0
         """The engine's work since the stored snapshot."""
+        self.saved_t, self.saved_bytes = engine.t, 0
+        """Where the stored snapshot stands, and its size."""
         self.nbytes = 0
+        self.is_lean = False
+        """Whether `shed` has nothing more to free."""
+        self.pool: Pool | None = None
+        """Where batches run, if not in this process."""
+        self._engine: OnlineHMM | Packed = engine
+        self._receipt: Receipt | None = None
+        self._slice = _FIRST_SLICE
         self._names: dict[int | None, str | None] = {}
         self._saved_outline = self._outline()
         self._change: Change | None = None
         self._added: list[Records] = []
-        self._wants_snapshot = False
+        self._wants_snapshot = self._wants_shedding = False
         if not self.is_new:  # or its first snapshot will
             self._read_registry()
 
@@ -54,6 +70,28 @@ class Stream:
         stream = cls(head, engine)
         stream.save()
         return stream
+
+    @property
+    def engine(self) -> OnlineHMM:
+        """Not to be kept across an `update`, which may move it to another process."""
+        if isinstance(self._engine, Packed):
+            self._engine = unpacked(self._engine)
+            self.weigh()
+        return self._engine
+
+    @property
+    def settings(self) -> Settings:
+        return self._engine.settings
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether `engine` would first have to be read from a snapshot."""
+        return isinstance(self._engine, Packed)
+
+    @property
+    def is_shed(self) -> bool:
+        """Whether it can only take a few values, and may raise ShedError for those."""
+        return isinstance(self._engine, Shed)
 
     @property
     def is_new(self) -> bool:
@@ -70,7 +108,7 @@ class Stream:
         return (
             self._wants_snapshot
             or self._outline() != self._saved_outline
-            or (self._change is not None and self.replay_seconds > longest)
+            or (self._change is not None and self.replay_seconds > longest and not self.is_shed)
         )
 
     def update(
@@ -80,7 +118,7 @@ class Stream:
         parts: list[Records] = []
         events: list[Event] = []
         for batch in self._batches(values, times, new_sequence, detail):
-            start = self.engine.t + 1 - len(batch)
+            start = self._engine.t + 1 - len(batch)
             parts.append(Records.of_batch(start, batch, new_sequence and not parts))
             events += batch.events
             self.announce(batch.events)
@@ -118,14 +156,31 @@ class Stream:
         """Have the next commit write a snapshot."""
         self._wants_snapshot = True
 
+    def shed(self) -> None:
+        """Have the next seal free the memory that single values can do without."""
+        self._wants_shedding = True
+        if self._engine.t >= _YOUNG_VALUES and not self.is_shed:
+            columns = self.engine.inferred()["dimension"] or 1
+            earned = (self._engine.t - self.saved_t) * columns * _SNAPSHOT_BYTES_PER_VALUE
+            self._wants_snapshot |= earned >= self.saved_bytes
+
+    def weigh(self) -> None:
+        if isinstance(self._engine, Shed):
+            self._engine.trim()
+        before, self.nbytes = self.nbytes, self._engine.nbytes
+        self.is_lean = self.is_shed or (self.is_lean and self.nbytes <= before)
+
     def seal(self) -> Change | None:
         """Return what must be committed, if anything, as the stream's next version."""
-        engine, head = self.engine, self.head
+        engine, head = self._engine, self.head
         if self.needs_snapshot:
-            self._changing().snapshot = zlib.compress(engine.to_bytes(), 1)
+            snapshot = self._changing().snapshot = zlib.compress(engine.to_bytes(), 1)
             self._read_registry()
             self._saved_outline, self._wants_snapshot = self._outline(), False
-            self.replay_seconds, self.nbytes = 0.0, engine.nbytes
+            self.replay_seconds, self.saved_t, self.saved_bytes = 0.0, engine.t, len(snapshot)
+            self.weigh()
+        if self._wants_shedding:
+            self._shed_now()
         change, self._change = self._change, None
         if change is None:
             return None
@@ -135,8 +190,6 @@ class Stream:
             if self.tail.table.nbytes >= _TAIL_BYTES:
                 change.records, self.tail = self.tail, None
         change.tail = self.tail
-        if engine.t // _VALUES_PER_WEIGHING != head.t // _VALUES_PER_WEIGHING:
-            self.nbytes = engine.nbytes
         head.version += 1
         head.t, head.last_time = engine.t, engine.last_time
         head.last_event_id = engine.events_issued
@@ -144,36 +197,53 @@ class Stream:
         head.state_name = self._names.get(engine.state)
         return change
 
+    def _shed_now(self) -> None:
+        if self._engine.t < _YOUNG_VALUES:
+            drop_ladders(self.engine)
+        elif not self.is_shed:
+            self._engine = Shed(self.engine)
+        self.weigh()
+        self.is_lean, self._wants_shedding = True, False
+
     def _batches(
         self, values: Any, times: Floats | None, new_sequence: bool, detail: bool
     ) -> Iterator[Batch]:
-        start, size, engine = 0, _FIRST_SLICE, self.engine
-        if len(values) > size:  # checked whole, so that a refusal is quick and names the index
-            engine.parse(values)
-            if engine.settings.dynamics == "continuous" and times is not None:
+        if len(values) > self._slice:  # checked whole, so a refusal is quick and names the index
+            self.engine.parse(values)
+            if self.settings.dynamics == "continuous" and times is not None:
                 require_order(times, None)
+        start = 0
         while True:
-            part, began = slice(start, start + size), time.thread_time()
-            batch = engine.update_many(
-                values[part],
-                None if times is None else times[part],
-                new_sequence=new_sequence and not start,
-                detail=detail,
+            part, size = slice(start, start + self._slice), self._slice
+            moments = None if times is None else times[part]
+            batch, seconds = self._feed(
+                Slice(values[part], moments, new_sequence and not start, detail)
             )
-            seconds = time.thread_time() - began
-            self.replay_seconds += seconds
+            if len(batch) >= min(size, _FIRST_SLICE):
+                fitting = len(batch) * min(_SLICE_SECONDS / (seconds or 1e-3), 4)
+                self._slice = int(min(max(fitting, 8), _LONGEST_SLICE))
             yield batch
             start += size
             if start >= len(values):
                 return
             pause()
-            size = int(
-                min(max(size * _SLICE_SECONDS / (seconds or 1e-3), 8), 4 * size, _LONGEST_SLICE)
+
+    def _feed(self, values: Slice) -> tuple[Batch, float]:
+        if self.pool is None:
+            batch, seconds = values.feed(self.engine)
+        else:
+            self._engine, self._receipt, batch, seconds = self.pool.feed(
+                self._engine, self._receipt, values
             )
+        self.replay_seconds += seconds
+        is_due = self._engine.t % _VALUES_PER_WEIGHING < len(batch)
+        if is_due or (seconds > _REVIEW_SECONDS and not self.is_shed):
+            self.weigh()
+        return batch, seconds
 
     def _outline(self) -> object:
         """What a replay of stored values would not bring back."""
-        return self.engine.revision, self.engine.family, self.engine.columns
+        return self._engine.revision, self._engine.family, self._engine.columns
 
     def _changing(self) -> Change:
         if self._change is None:
@@ -181,6 +251,6 @@ class Stream:
         return self._change
 
     def _read_registry(self) -> None:
-        states = self.engine.states().states
+        states = self._engine.states().states
         self._names = {state.label: state.name for state in states}
         self.head.states_born = max([self.head.states_born, *(state.label for state in states)])

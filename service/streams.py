@@ -16,7 +16,8 @@ from typing import TypeVar
 
 from sohmm.filters.errors import InputError, NotEnoughDataError
 from sohmm.filters.online import OnlineHMM
-from sohmm.service import loading
+from sohmm.filters.shedding import ShedError
+from sohmm.service import loading, pool
 from sohmm.service.cache import Cache, Slot
 from sohmm.service.errors import NoStreamError, ProblemError, UnavailableError
 from sohmm.service.loading import MakeEngine
@@ -39,18 +40,21 @@ _CHEAP_REPLAY_SECONDS = 0.002  # replaying this much costs less than writing a s
 _EVICTED_AT_ONCE = 64
 # More batches at once only fight over the GIL. One that outlasts its turn runs on beside the next.
 _BULK_AT_ONCE, _TURN_SECONDS = 2, 0.2
+_POOLED_AT_ONCE = 16  # enough that each process of the pool finds its own streams waiting
 
 
 class Streams:
     def __init__(self, database: Database, options: Options, on_events: Callable[[], None]) -> None:
         self.database = database
-        self.cache = Cache(options.cache_mb * 2**20)
+        self.pool = pool.Pool(pool.size_for(options))
+        self.cache = Cache(options.cache_mb * 2**20, lambda: self.pool.nbytes)
         self.committer = Committer(database, options.max_streams)
         self.kernels_ready = asyncio.Event()
         self.max_streams = options.max_streams
         self.shutdown = Shutdown()
         self._on_events = on_events
         self._bulk = asyncio.Semaphore(_BULK_AT_ONCE)
+        self._pooled = asyncio.Semaphore(max(_POOLED_AT_ONCE, 2 * self.pool.most))
 
     async def head(self, stream_id: str) -> Head:
         """Return the stream's committed row, without loading its engine."""
@@ -72,22 +76,24 @@ class Streams:
         create: MakeEngine | None = None,
         is_quick: IsQuick | None = None,
         is_bulk: bool = False,
+        may_be_shed: bool = False,
     ) -> T:
         """Run `work` on the up-to-date stream and commit what it changed.
 
         It runs in a thread unless `is_quick` says otherwise, and runs again if another replica
-        wrote first. With `create`, a stream that does not exist is made. Bulk work waits its turn.
+        wrote first. With `create`, a stream that does not exist is made. Bulk work waits its turn,
+        and its updates may run in the pool. `may_be_shed` is for work that only adds a few values.
         """
         if not self.kernels_ready.is_set():
             await self.kernels_ready.wait()
         async with self.cache.slot(stream_id) as slot:
-            attempt = partial(self._attempt, slot, work, create, is_quick, is_bulk)
+            attempt = partial(self._attempt, slot, work, create, is_quick, is_bulk, may_be_shed)
             if not (results := await attempt()):
                 # The others wait this time, or long work would lose every race to short work.
                 async with leased_stream(self.database, stream_id, self.committer.holder, pause):
                     while not (results := await attempt()):
                         pass
-        if self.cache.is_over:
+        if self.cache.room < 0:
             await self.evict_excess()
         return results[0]
 
@@ -117,13 +123,19 @@ class Streams:
         return head
 
     async def evict_excess(self) -> None:
-        while slots := list(islice(self.cache.excess(), _EVICTED_AT_ONCE)):
-            await self._evict(slots)
+        while True:
+            if slots := list(islice(self.cache.to_shed(), _EVICTED_AT_ONCE)):
+                await self._free(slots, keep=True)
+            elif slots := list(islice(self.cache.to_evict(), _EVICTED_AT_ONCE)):
+                await self._free(slots, keep=False)
+            else:
+                return
 
     async def evict_idle(self, seconds: float) -> None:
         deadline = time.monotonic() - seconds
         while slots := list(islice(self.cache.unused(deadline), _EVICTED_AT_ONCE)):
-            await self._evict(slots)
+            await self._free(slots, keep=False)
+        self.pool.end_idle(seconds)
 
     def stop(self) -> None:
         """Have long work give up, within the grace period."""
@@ -131,6 +143,7 @@ class Streams:
         self.database.driver.is_stopping = True
 
     def close(self) -> None:
+        self.pool.close()
         self.committer.close()
 
     def too_many(self) -> ProblemError:
@@ -147,31 +160,35 @@ class Streams:
         create: MakeEngine | None,
         is_quick: IsQuick | None,
         is_bulk: bool,
+        may_be_shed: bool,
     ) -> tuple[T] | None:
         """Return None if another process changed the stream first."""
         pause()
-        stream = await self._take(slot, create)
-        is_inline = is_quick is not None and is_quick(stream)
+        stream = await self._take(slot, create, may_be_shed and not is_bulk)
+        is_inline = is_quick is not None and not stream.is_packed and is_quick(stream)
         try:
             in_thread = self._in_turn if is_bulk else asyncio.to_thread
             result = work(stream) if is_inline else await in_thread(work, stream)
+            is_slow = stream.needs_snapshot
+            change = await asyncio.to_thread(stream.seal) if is_slow else stream.seal()
+        except ShedError:
+            return await self._attempt(slot, work, create, is_quick, is_bulk, may_be_shed=False)
         except REFUSALS:
             slot.stream = None if stream.is_changed else stream
             raise
-        change = await asyncio.to_thread(stream.seal) if stream.needs_snapshot else stream.seal()
         [outcome] = await self.commit([change]) if change else [Outcome.STORED]
         if outcome is Outcome.TOO_MANY_STREAMS:
             raise self.too_many()
         if outcome is Outcome.OUTDATED:
             return None
-        if change and not is_inline:  # quick work does not change the model's shape
-            stream.nbytes = stream.engine.nbytes
         slot.stream = stream
         return (result,)
 
-    async def _take(self, slot: Slot, create: MakeEngine | None) -> Stream:
+    async def _take(self, slot: Slot, create: MakeEngine | None, may_be_shed: bool) -> Stream:
         """Take the stream out of its slot, to which it returns only if all goes well."""
         stream = slot.stream
+        if stream is not None and stream.is_shed and not may_be_shed:
+            stream = None
         if stream is not None and self.database.driver.shared:
             is_current = await self.database.read(reads.head, slot.id) == stream.head
         else:
@@ -183,23 +200,39 @@ class Streams:
         return await asyncio.to_thread(loading.opened, slot.id, found[slot.id], create)
 
     async def _in_turn(self, work: Callable[[Stream], T], stream: Stream, /) -> T:
-        async with self._bulk:
+        stream.pool = self.pool
+        async with self._pooled if len(self.pool) else self._bulk:
             running = asyncio.ensure_future(asyncio.to_thread(work, stream))
             await asyncio.wait([running], timeout=_TURN_SECONDS)
-        return await running
+        try:
+            return await running
+        finally:
+            stream.pool = None
 
-    async def _evict(self, slots: Sequence[Slot]) -> None:
-        """The slots are unused, so entering them does not wait."""
+    async def _free(self, slots: Sequence[Slot], *, keep: bool) -> None:
+        """Shed streams, or evict them. The slots are unused, so entering them does not wait."""
         async with AsyncExitStack() as turns:
-            unsaved = []
+            taken: dict[Slot, Stream] = {}
             for slot in slots:
                 await turns.enter_async_context(slot)
                 stream, slot.stream = slot.stream, None
                 self.cache.account(slot)  # at once, or other requests would evict on its behalf
-                if stream is not None and stream.replay_seconds > _CHEAP_REPLAY_SECONDS:
-                    stream.save()
-                    unsaved.append(stream)
-            if unsaved:
-                changes = await asyncio.to_thread(lambda: [stream.seal() for stream in unsaved])
-                with suppress(UnavailableError):  # the snapshots only save time
-                    await self.commit([change for change in changes if change])
+                if stream is not None and (keep or _is_worth_saving(stream)):
+                    taken[slot] = stream
+
+            def seal(stream: Stream) -> Change | None:
+                stream.shed() if keep else stream.save()
+                return stream.seal()
+
+            sealed = await asyncio.to_thread(list, map(seal, taken.values())) if taken else []
+            changes = {slot: change for slot, change in zip(taken, sealed, strict=True) if change}
+            outcomes: dict[Slot, Outcome] = {}
+            with suppress(UnavailableError):  # the snapshots only save time
+                outcomes |= zip(changes, await self.commit(list(changes.values())), strict=True)
+            for slot, stream in taken.items() if keep else ():
+                if slot not in changes or outcomes.get(slot) is Outcome.STORED:
+                    slot.stream = stream
+
+
+def _is_worth_saving(stream: Stream) -> bool:
+    return stream.replay_seconds > _CHEAP_REPLAY_SECONDS and not stream.is_shed

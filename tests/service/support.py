@@ -31,7 +31,7 @@ SSE = {"Accept": "text/event-stream"}
 @contextmanager
 def embedded(database, **options):
     """The service in a thread of this process, which starts sooner than a child would."""
-    app = create_app(Options(database=str(database), **options))
+    app = create_app(Options(database=str(database), **{"batch_processes": 0} | options))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="on"))
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"

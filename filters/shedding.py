@@ -1,0 +1,67 @@
+"""A stream in a tenth of its memory, for as long as only its filter runs.
+
+Most of a stream is rows that only a review reads: the window, the archive, and the ladders built
+on both. Without them it takes values with the same results, bit for bit, until a review or an event
+falls due. Its owner must then throw it away, and go on from a snapshot and the values since.
+"""
+
+from typing import NoReturn
+
+import numpy as np
+
+from sohmm.filters.engine.engine import Engine
+from sohmm.filters.forms.results import Event
+from sohmm.filters.inference.ladder import WIDEST
+from sohmm.filters.learning.memory import Memory
+from sohmm.filters.online import OnlineHMM
+
+ROOM = 20
+"""The values that a shed stream can take before its window has to grow."""
+
+
+class ShedError(Exception):
+    """A shed stream needs the rows that it gave up, and is of no further use."""
+
+
+class _FilterOnly(Engine):
+    def _review(self, time: float) -> NoReturn:
+        raise ShedError
+
+    def narrated(self, found: list[Event]) -> list[Event]:
+        if found:
+            raise ShedError
+        return found
+
+
+class Shed(OnlineHMM):
+    """Only for taking values, and for forecasts, which may differ slightly from the whole one's."""
+
+    def __init__(self, whole: OnlineHMM) -> None:
+        """`whole` is used up."""
+        engine = _FilterOnly.__new__(_FilterOnly)
+        vars(engine).update(vars(whole._engine))
+        self._adopt(engine)
+        self.trim()
+        engine.learner.memory = Memory(engine.live.window)
+
+    def trim(self) -> None:
+        """Keep the rows that the filter's lags and blocks reach."""
+        live, clock = self._engine.live, self._engine.clock
+        size = int(clock["size"])
+        kept = min(size, max(WIDEST, int(live.window.spans[-1])))
+        # The window is then full, and calls a review, at the same value as the whole one.
+        clock["size"], clock["capacity"] = kept, clock["capacity"] - (size - kept)
+        rows = {}
+        for name in ("marks", "values", "adjusted"):
+            old = getattr(live.window, name)
+            rows[name] = np.zeros((kept + ROOM, *old.shape[1:]), old.dtype)
+            rows[name][:kept] = old[size - kept : size]
+        self._engine.learner.live = live._replace(window=live.window._replace(**rows))
+
+    def to_bytes(self) -> NoReturn:
+        raise ShedError
+
+
+def drop_ladders(whole: OnlineHMM) -> None:
+    """The stream stays whole, since its next review builds them again."""
+    whole._engine.learner.memory.ladders = [None, None]

@@ -1,0 +1,50 @@
+"""One process of the pool. It answers its server's pickled requests until the pipe closes."""
+
+import gc
+import os
+import pickle
+import sys
+from contextlib import suppress
+
+from sohmm.filters.forms.results import Batch
+from sohmm.filters.online import OnlineHMM
+from sohmm.filters.snapshots.parts import ENGINE
+from sohmm.filters.warm_up import warm_up
+from sohmm.service.pool import Packed, Slice
+
+_KEPT_BYTES = 48 * 2**20  # of engines: some fifty scalar streams
+_NICENESS = 5  # short requests come first where cores are few
+
+_kept: dict[int, tuple[OnlineHMM, int]] = {}  # with their sizes, the least recently used first
+
+
+def _answer(source: int | bytes, key: int, values: Slice) -> tuple[Packed, Batch, float] | None:
+    """`source` is a snapshot or the key of a kept engine. On None the server finds another way."""
+    try:
+        engine = _kept.pop(source)[0] if isinstance(source, int) else OnlineHMM.from_bytes(source)
+        batch, seconds = values.feed(engine)
+        packed = Packed.of(engine)
+    except Exception:
+        return None
+    _kept[key] = engine, engine.nbytes
+    while len(_kept) > 1 and sum(size for _, size in _kept.values()) > _KEPT_BYTES:
+        del _kept[next(iter(_kept))]
+    return packed, batch, seconds
+
+
+def main() -> None:
+    warm_up()
+    gc.freeze()
+    if sys.platform != "win32":
+        os.nice(_NICENESS)
+    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        while True:
+            request = pickle.load(sys.stdin.buffer)
+            answer = _answer(*request) if request else ENGINE
+            sys.stdout.buffer.write(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
+            sys.stdout.buffer.flush()
+    os._exit(0)  # or Python would complain of what it cannot flush
+
+
+if __name__ == "__main__":
+    main()

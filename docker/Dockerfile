@@ -17,7 +17,7 @@ RUN python3 -m venv /opt/sohmm \
     && pip uninstall --quiet --yes pip setuptools \
     && find /opt/sohmm -type d -name tests -prune -exec rm -r {} +
 WORKDIR /
-RUN python -c 'from sohmm.filters.warm_up import warm_up; warm_up()' \
+RUN python -c 'from sohmm.filters import warm_up as w; w.warm_up(); w.warm_up_tools()' \
     && chmod -R a+rX /opt/sohmm
 
 FROM base

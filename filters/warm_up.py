@@ -1,11 +1,9 @@
-"""Compile every kernel, or load it from the cache, before the first real value needs it."""
+"""Compile a stream's kernels, or load them from the cache, before the first real value needs them."""
 
 import numpy as np
 
 from sohmm.filters.numerics.compiled import mark_cached
 from sohmm.filters.online import OnlineHMM
-from sohmm.filters.tools.fitting import fit
-from sohmm.filters.tools.scoring import score
 
 
 def warm_up() -> None:
@@ -22,6 +20,12 @@ def warm_up() -> None:
     hmm.update_many(rhythms)
     OnlineHMM.from_bytes(hmm.to_bytes())
     OnlineHMM(transform="rate").update(1.0)
-    model = fit(levels, 2, starts=1).model
-    score(model | {"initial": [1, 0]}, levels)
     mark_cached()
+
+
+def warm_up_tools() -> None:
+    """For an image, which cannot keep what it compiles. Elsewhere their first use does this."""
+    from sohmm import fit, score
+
+    levels = np.arange(8.0) + np.repeat([0, 50], 4)
+    score(fit(levels, 2, starts=1).model | {"initial": [1, 0]}, levels)

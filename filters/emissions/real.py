@@ -20,6 +20,8 @@ IDLE_SHARE = 0.02
 SAME_COST = 0.5
 # Tails heavier than Cauchy's, so that a spike of any size costs about the same.
 BACKGROUND_DOF = 0.5
+# With these degrees of freedom, which only the batch tools give, a density is exactly normal.
+NORMAL_DOF = 1e280
 
 
 @inlined
@@ -50,8 +52,12 @@ def log_densities(
     else:
         _quadratic_forms(precision, residuals, distance)
     dof, log_peak = densities.dof[slot], densities.log_peak[slot]
-    for t in range(length):
-        out[t] = log_peak - 0.5 * (dof + columns) * special.log(1 + distance[t] / dof)
+    if dof == NORMAL_DOF:
+        for t in range(length):
+            out[t] = log_peak - 0.5 * distance[t]
+    else:
+        for t in range(length):
+            out[t] = log_peak - 0.5 * (dof + columns) * special.log(1 + distance[t] / dof)
     if columns > 1:
         _marginalise(densities, slot, precision, rows, scratch, distance, out)
 
@@ -144,6 +150,8 @@ def impute(precision: Floats, rows: Rows, t: int, scratch: Scratch, place: int) 
 @inlined
 def log_constant(dof: float, columns: int) -> float:
     """The log density at the centre of a standard multivariate t."""
+    if dof == NORMAL_DOF:
+        return -0.5 * columns * math.log(2 * math.pi)
     if columns == 1:
         # log(gamma(x + 1/2) / gamma(x) / sqrt(x)) by its asymptotic series, from x of 8 up.
         steps = 8 if dof < 16 else 0

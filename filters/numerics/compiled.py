@@ -117,6 +117,12 @@ def _may_cache() -> bool:
     return _is_writable() or is_cached()
 
 
+def _may_keep(function: Function) -> bool:
+    """A read-only cache may lack a kernel of the batch tools, and numba would fail to add it."""
+    files = f"*.{function.__name__}-{source_digest(Path(function.__code__.co_filename))}.*"
+    return _may_cache() and (_is_writable() or any(CACHE_FOLDER.glob(files)))
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL, and may not allocate.
 
@@ -134,7 +140,7 @@ def _compile(function: Function, **options: bool) -> Function:
     previous = numba.config.CACHE_LOCATOR_CLASSES
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator"
     try:
-        options |= {"nogil": True, "cache": _may_cache(), "no_cfunc_wrapper": True}
+        options |= {"nogil": True, "cache": _may_keep(function), "no_cfunc_wrapper": True}
         return cast(Function, numba.njit(**options, error_model="numpy")(function))
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = previous

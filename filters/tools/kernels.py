@@ -6,8 +6,8 @@ Shapes use K for states and T for rows. A row that is not `present` says nothing
 import math
 
 from sohmm.filters.arrays import Flags, Floats, Ints
-from sohmm.filters.emissions import family, real
-from sohmm.filters.emissions.layout import COUNTS, REAL, Densities, Moments, Rows, Scratch, Space
+from sohmm.filters.emissions import family
+from sohmm.filters.emissions.layout import Densities, Moments, Rows, Scratch, Space
 from sohmm.filters.emissions.moments import collect
 from sohmm.filters.inference.smoothing import forward_backward
 from sohmm.filters.numerics import special
@@ -17,35 +17,28 @@ from sohmm.filters.numerics.compiled import inner, kernel
 LEAST_MOVE = 1e-60
 # `collect` skips small shares, which maximum likelihood cannot do without, so they are enlarged.
 _ENLARGED = 2.0**20
-_LOG_TWO_PI = math.log(2 * math.pi)
 
 
 @kernel
 def log_densities(
     space: Space,
     densities: Densities,
-    slots: Ints,
-    is_standard: bool,
+    first: int,
+    is_poisson: bool,
     rows: Rows,
     present: Flags,
     scratch: Scratch,
     distance: Floats,
     out: Floats,
 ) -> None:
-    """Write a line of `out` for each slot.
-
-    Standard densities are the normal in place of Student's t, and Poisson's, without its
-    factorials, in place of the negative binomial.
-    """
-    for line in range(len(slots)):
-        slot, logs = slots[line], out[line]
-        if is_standard and space.family == COUNTS:
+    """Write a line of `out` for each slot from the `first`. Poisson's leave out the factorials."""
+    for line in range(len(out)):
+        slot, logs = first + line, out[line]
+        if is_poisson:
             _poisson(densities.location[slot], rows, logs)
         else:
             precision = densities.precision[slot]
             family.log_densities(space, densities, slot, precision, rows, scratch, distance, logs)
-        if is_standard and space.family == REAL:
-            _to_normal(space, densities, slot, rows, distance, logs)
         for t in range(len(logs)):
             logs[t] = logs[t] if present[t] else 0.0
 
@@ -60,26 +53,6 @@ def _poisson(means: Floats, rows: Rows, out: Floats) -> None:
             value = rows.values[j, t]
             log_mass = (value * log_mean if value > 0 else 0.0) - mean
             out[t] += 0.0 if rows.missing[t, j] else log_mass
-
-
-@inner
-def _to_normal(
-    space: Space, densities: Densities, slot: int, rows: Rows, distance: Floats, logs: Floats
-) -> None:
-    """Student's t has left the distances, and in its peaks the volume of each scale matrix."""
-    columns, dof = len(space.floor), densities.dof[slot]
-    whole = densities.log_peak[slot] - real.log_constant(dof, columns) - 0.5 * columns * _LOG_TWO_PI
-    for t in range(len(logs)):
-        logs[t] = logs[t] if rows.partial[t] else whole - 0.5 * distance[t]
-    for t in range(len(logs) if columns > 1 else 0):
-        if rows.partial[t]:
-            row, observed = Rows(rows.values, rows.missing[t:], rows.partial[t:]), 0
-            for j in range(columns):
-                observed += not rows.missing[t, j]
-            log_peak, _ = family.partial_peak(space, densities, slot, row, distance[t], logs[t])
-            seen_distance = dof * math.expm1(2 * (log_peak - logs[t]) / (dof + observed))
-            log_peak -= real.log_constant(dof, observed) + 0.5 * observed * _LOG_TWO_PI
-            logs[t] = log_peak - 0.5 * seen_distance
 
 
 @kernel
@@ -106,35 +79,18 @@ def smooth(
 
 
 @kernel
-def forward_in_logs(logs: Floats, kind: Ints, log_matrices: Floats, work: Floats) -> float:
-    """The log likelihood where moves or values may be impossible, so that scaling would fail."""
-    before, terms, total = work[0], work[1], 0.0
-    for k in range(len(logs)):
-        before[k] = -math.inf if k else 0.0
+def forward_in_logs(logs: Floats, kind: Ints, log_matrices: Floats, terms: Floats) -> None:
+    """The forward pass in place, for moves or values that are impossible and so defeat scaling."""
     for t in range(len(kind)):
         for to in range(len(logs)):
+            top, total = -math.inf, 0.0
             for origin in range(len(logs)):
-                terms[origin] = before[origin] + log_matrices[kind[t], origin, to]
-            logs[to, t] += _log_sum(terms)
-        for k in range(len(logs)):
-            before[k] = logs[k, t]
-        step = _log_sum(before)
-        if step == -math.inf:
-            return step
-        total += step
-        for k in range(len(logs)):
-            before[k] -= step
-    return total
-
-
-@inner
-def _log_sum(logs: Floats) -> float:
-    top, total = -math.inf, 0.0
-    for k in range(len(logs)):
-        top = max(top, logs[k])
-    for k in range(len(logs) if top > -math.inf else 0):
-        total += special.exp(logs[k] - top)
-    return top + math.log(total)
+                before = logs[origin, t - 1] if t else -math.log(len(logs))
+                terms[origin] = before + log_matrices[kind[t], origin, to]
+                top = max(top, terms[origin])
+            for origin in range(len(logs) if top > -math.inf else 0):
+                total += special.exp(terms[origin] - top)
+            logs[to, t] += top + math.log(total)
 
 
 @kernel

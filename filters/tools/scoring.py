@@ -1,14 +1,13 @@
 """The likelihood of values under a given model, and the states that it puts them in."""
 
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics.chain import step_matrix
-from sohmm.filters.emissions.layout import CATEGORICAL, FAMILIES, Densities, Mixture, Space
+from sohmm.filters.emissions.layout import Densities, Mixture
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms.times import require_order, to_seconds
 from sohmm.filters.portable.description import Description
@@ -17,7 +16,7 @@ from sohmm.filters.portable.rebuild import rebuild, unit_of
 from sohmm.filters.portable.spread import in_units
 from sohmm.filters.tools import kernels, standard
 from sohmm.filters.tools.budget import Budget, pass_work
-from sohmm.filters.tools.series import Series, encode, parse
+from sohmm.filters.tools.series import Series, read_values
 
 _REMEDY = "score fewer values or sequences at a time"
 
@@ -47,11 +46,12 @@ class Weighed(NamedTuple):
 
     def log_likelihood(self) -> float:
         logs, constant, kind, matrices = self
-        if matrices.min() >= kernels.LEAST_MOVE / 2 and logs.min(initial=0.0) > -math.inf:
+        is_possible = matrices.min() >= kernels.LEAST_MOVE / 2 and (logs > -math.inf).all()
+        if is_possible or not len(kind):
             return constant + self._smooth()[0]
         with np.errstate(divide="ignore"):
-            log_matrices, work = np.log(matrices), np.empty((2, len(logs)))
-        return constant + kernels.forward_in_logs(logs, kind, log_matrices, work)
+            kernels.forward_in_logs(logs, kind, np.log(matrices), np.empty(len(logs)))
+        return constant + float(np.logaddexp.reduce(logs[:, -1]))
 
     def likeliest_states(self) -> Ints:
         """In hindsight, with the impossible taken as merely most unlikely."""
@@ -69,9 +69,6 @@ class Weighed(NamedTuple):
 class Scorer:
     def __init__(self, model: Description, budget: Budget) -> None:
         self._model, self._budget, self._unit = model, budget, unit_of(model)
-        family, symbols = FAMILIES[model.family], len(model.form.symbols)
-        floor = np.ones(model.dimension)
-        self._space = Space(family, floor, floor, symbols, True)
         self._emissions: Densities | Mixture
         if standard.is_standard(model):
             self._emissions = standard.densities_of(model, self._unit)
@@ -81,8 +78,7 @@ class Scorer:
 
     def weigh(self, values: Any, sequences: Any, times: Any) -> Weighed:
         model = self._model
-        parsed, form = parse(values, sequences, model.form)
-        numbers, position = encode(parsed, replace(form, symbols=model.form.symbols))
+        numbers, position, _ = read_values(values, sequences, model.form, model.form.symbols)
         numbers = in_units(numbers, self._unit)
         if model.season is not None:
             profile = in_units(model.season.profile, self._unit)
@@ -102,8 +98,9 @@ class Scorer:
         )
 
     def _weigh(self, numbers: Floats, position: Ints, times: Any) -> Weighed:
-        emissions, states = self._emissions, len(self._model.states)
-        series = Series.lay_out(self._space, numbers, position, self._model.spans)
+        model, emissions, states = self._model, self._emissions, len(self._model.states)
+        floor = np.ones(model.dimension)
+        series = Series.of(numbers, position, model.form, model.spans, self._unit, floor)
         slots = states if isinstance(emissions, Densities) else len(emissions.weight)
         work = 4 * pass_work(series, slots) + 3.0 * len(series) * states**2
         self._budget.require(work, states * len(series), _REMEDY)
@@ -112,11 +109,11 @@ class Scorer:
         logs = np.empty((states, len(series)))
         if isinstance(emissions, Mixture):
             _mix(series, emissions, logs)
-            return Weighed(logs, series.log_constant(self._unit, False), kind, matrices)
-        series.log_densities(emissions, np.arange(states), True, logs)
-        if self._space.family == CATEGORICAL:
+            return Weighed(logs, series.log_constant(False), kind, matrices)
+        series.log_densities(emissions, 0, True, logs)
+        if model.family == "categorical":
             logs[logs < -700] = -math.inf  # The kernel's logarithm stops there.
-        return Weighed(logs, series.log_constant(self._unit, True), kind, matrices)
+        return Weighed(logs, series.log_constant(True), kind, matrices)
 
     def _chain(self, series: Series, times: Any) -> tuple[Ints, Floats]:
         model = self._model
@@ -141,7 +138,7 @@ def _mix(series: Series, mixture: Mixture, logs: Floats) -> None:
     owner, line = np.tile(mixture.owner, 2), np.empty((1, len(series)))
     logs[:] = -math.inf
     for slot in np.flatnonzero(mixture.weight).tolist():
-        series.log_densities(mixture.densities, np.array([slot]), False, line)
+        series.log_densities(mixture.densities, slot, False, line)
         sharers = logs[owner[slot], None] if slot < len(owner) else logs
         np.logaddexp(sharers, line + math.log(mixture.weight[slot]), out=sharers)
 

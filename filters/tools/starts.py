@@ -5,7 +5,7 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS
 from sohmm.filters.tools.budget import guess_work
-from sohmm.filters.tools.climb import Climber
+from sohmm.filters.tools.em import BaumWelch
 from sohmm.filters.tools.series import Series
 
 # Starts take turns to cluster single values and means over this many, as overlapping states and
@@ -39,15 +39,15 @@ def sample(series: Series, parameters: int) -> Series:
 
 
 class Guesser:
-    def __init__(self, climber: Climber, seed: int) -> None:
-        self._climber, self._random = climber, np.random.default_rng(seed)
-        self._values = _standardised(np.array(_coordinates(climber.series)))
+    def __init__(self, em: BaumWelch, seed: int) -> None:
+        self._em, self._random = em, np.random.default_rng(seed)
+        self._values = _standardised(np.array(_coordinates(em.series)))
         self._looks = {1: self._values}
 
     def guess(self, turn: int, spread_out: bool) -> Floats:
         """A point to start from. Centres that are `spread_out` do better, but chase outliers."""
-        states, width = self._climber.states, WIDTHS[turn % len(WIDTHS)]
-        self._climber.spend(guess_work(self._climber.series, states))
+        states, width = self._em.states, WIDTHS[turn % len(WIDTHS)]
+        self._em.spend(guess_work(self._em.series, states))
         if width not in self._looks:
             level = _moving_mean(self._values, width)
             roughness = _moving_mean(np.abs(self._values - level), width)
@@ -56,11 +56,11 @@ class Guesser:
         shares = (path == np.arange(states)[:, None]) * (1 - DOUBT) + DOUBT / states
         moves = np.bincount(path[:-1] * states + path[1:], minlength=states**2)
         extra = len(path) / states * (DOUBT + 2 * np.eye(states) * (turn % len(WIDTHS) == 0))
-        return self._climber.point_from(shares, moves.reshape(states, states) + extra)
+        return self._em.point_from(shares, moves.reshape(states, states) + extra)
 
     def _cluster(self, looks: Floats, spread_out: bool) -> Ints:
         """Around centres picked at random, or too many picked by k-means++ and then merged."""
-        states, present = self._climber.states, self._climber.series.present
+        states, present = self._em.states, self._em.series.present
         path, nearest = np.zeros(len(present), np.int64), np.full(len(present), np.inf)
         chances = 1.0 * present
         for centre in range(SURPLUS * states if spread_out else states):

@@ -1,13 +1,15 @@
 import subprocess
 import sys
 
+from sohmm.filters.numerics import compiled
+
 # In a process of its own, where nothing else has called a kernel.
 SCRIPT = """
 import gc
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from sohmm import OnlineHMM
-from sohmm.filters.warm_up import warm_up
+from sohmm.filters.warm_up import warm_up, warm_up_tools
 from tests.filters import streams
 
 def signatures():
@@ -30,6 +32,17 @@ for values, settings in (wandering, {}), (wandering[:50, 0], {"textbook": {}, "m
     hmm.update_many(np.asfortranarray(values), detail=len(values) < 99)
     hmm.forecast(), hmm.hindsight(values), hmm.states()
 assert signatures() == ready, set(signatures().items()) - set(ready.items())
+
+assert not any(".tools." in name for name in ready), ready
+warm_up_tools()
+ready = signatures()
+assert any(".tools." in name for name in ready) and all(ready.values()), ready
+from sohmm import fit, score
+counts = np.abs(wandering[:50]).round()
+for values, options in (counts, {"ar_order": 1}), (counts, {"family": "counts"}), (["a", "b"], {}):
+    score(fit(values, 2, starts=1, **options).model, values)
+score(OnlineHMM(initial_model=fit(counts, 1).model).model(), counts)
+assert signatures() == ready, set(signatures().items()) - set(ready.items())
 """
 
 
@@ -37,3 +50,21 @@ def test_nothing_compiles_after_the_warm_up():
     """A server would stall for it, and one with a read-only cache would fail."""
     done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
+
+
+def test_a_read_only_cache_is_used_for_the_kernels_that_it_has(tmp_path, monkeypatch):
+    """numba would otherwise fail on saving one that it lacks."""
+
+    def cached(x):
+        return x + 1
+
+    def absent(x):
+        return x + 2
+
+    monkeypatch.setattr(compiled, "CACHE_FOLDER", tmp_path)
+    assert compiled.kernel(cached)(1) == 2
+    stored = set(tmp_path.iterdir())
+    monkeypatch.setattr(compiled, "_is_writable", lambda: False)
+    again = compiled.kernel(cached)
+    assert (again(1), compiled.kernel(absent)(1)) == (2, 3)
+    assert again.stats.cache_hits and set(tmp_path.iterdir()) == stored

@@ -5,5 +5,11 @@ class InputError(ValueError):
     """A value, setting, model or snapshot is unusable. The message names the cause and place."""
 
 
+class UnknownLabelError(InputError, KeyError):
+    """No state has this label."""
+
+    __str__ = ValueError.__str__  # A KeyError would put the message in quotes.
+
+
 class NotEnoughDataError(RuntimeError):
     """The question has no answer until more values have arrived."""

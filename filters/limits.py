@@ -17,3 +17,4 @@ MAX_SYMBOLS = 64  # the last is the "other" bucket
 MAX_TEXT_LENGTH = 256  # of a symbol, a column's name or a state's name
 MAX_SECONDS = 1e11  # times and intervals: up to the year 5138, so milliseconds are caught
 MAX_MODES = 3  # of one state
+MAX_TAUGHT = 8192  # values of an example that are read

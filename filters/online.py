@@ -1,43 +1,38 @@
 """The public face of the engine."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from sohmm.filters import limits
 from sohmm.filters.arrays import Floats
-from sohmm.filters.engine import hindsight, reports
+from sohmm.filters.engine import corrections, reports
 from sohmm.filters.engine.engine import Engine
+from sohmm.filters.engine.relabelling import Relabelling, keep_labels
 from sohmm.filters.errors import InputError
-from sohmm.filters.forecasting import forecast
-from sohmm.filters.forms import checks, inputs
+from sohmm.filters.forms import inputs
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import (
     Batch,
+    Correction,
     Detail,
-    Diagnostics,
     Event,
-    Forecast,
-    Hindsight,
-    StateCount,
-    States,
     Update,
     Values,
 )
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.times import one_time, require_order, to_seconds
-from sohmm.filters.forms.transform import Transform
 from sohmm.filters.inference.layout import RESULT, Records
+from sohmm.filters.labels.covering import by_label
 from sohmm.filters.snapshots import container
+from sohmm.filters.view import View
 
-# Values times columns times particles that take well under a millisecond.
-_QUICK_WORK = 1024
 _FIGURES = [name for name in RESULT.names or () if name not in ("left", "onset")]
 
 
-class OnlineHMM:
+class OnlineHMM(View):
     """Finds regimes in a stream, one observation at a time, with labels that never change.
 
     Takes the fields of `Settings` as keywords; none is needed. Results do not depend on how the
@@ -119,17 +114,6 @@ class OnlineHMM:
             self._engine.pinned = False
         self._engine.registry.events_issued = events_issued
 
-    def parse(self, values: Any) -> Values:
-        """Check values and return them in normal form, without taking them."""
-        return self._parse(values)[0]
-
-    def _parse(self, values: Any) -> tuple[Values, Form]:
-        is_declared = self.settings.family == "categorical" or bool(self.settings.initial_model)
-        parsed, form = inputs.parse(values, self._engine.form, is_declared)
-        if isinstance(parsed, np.ndarray):
-            self._engine.transform.check(parsed.reshape(len(parsed), form.dimension or 1))
-        return parsed, form
-
     def _check_times(self, times: Floats, restart: bool) -> None:
         if self.settings.dynamics == "continuous":
             require_order(times, None if restart else self.last_time)
@@ -167,77 +151,47 @@ class OnlineHMM:
             )
             if described is not engine.live or engine.settings.textbook:
                 described, moments = engine.live, reports.state_moments(engine)
-            chances = zip(
-                engine.live.labels.tolist(), engine.live.probabilities.tolist(), strict=False
-            )
-            by_label = {label: min(chance, 1.0) for label, chance in sorted(chances) if label}
-            details.append(Detail(by_label, *moments.get(results["state"][i], (None, None))))
+            labels, chances = by_label(engine.live.labels, engine.live.probabilities)
+            each = dict(zip(labels, chances.tolist(), strict=True))
+            details.append(Detail(each, *moments.get(results["state"][i], (None, None))))
         return events, details
-
-    def is_quick(self, n: int = 1) -> bool:
-        """Whether the next `n` values should take well under a millisecond."""
-        engine = self._engine
-        work = n * len(engine.live.constant) * int(engine.live.rules["owner_budget"][0])
-        return work <= _QUICK_WORK and not engine.review_is_near(n)
-
-    def state_count(self) -> StateCount:
-        """The number of confirmed states, the posterior of m_t, and when the count changed."""
-        return reports.state_count(self._engine)
-
-    def forecast(
-        self,
-        horizon: int = 10,
-        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
-        *,
-        step: float | None = None,
-    ) -> Forecast:
-        """Predict the next `horizon` values; in continuous time, `step` seconds apart."""
-        return forecast.forecast(self._engine, horizon, quantiles, step)
-
-    def states(self) -> States:
-        """Every label issued, what it stands for, and the chances of moving between them."""
-        return reports.states(self._engine)
 
     def name_state(self, label: int, name: str | None) -> None:
         """Name a state, or with None remove its name. Raises KeyError for an unknown label."""
-        registry = self._engine.registry
-        registry.entries[label].name = None if name is None else checks.text("name", name)
-        registry.revision += 1
+        corrections.name_state(self._engine, label, name)
 
-    def hindsight(
-        self, values: Any, times: Any = None, *, start: int = 0, restarts: Iterable[int] = ()
-    ) -> Hindsight:
-        """Label the stream's own values from index `start` with the current model.
+    def merge_states(self, label: int, into: int) -> Correction:
+        """Publish both as `into` from now on. Learning never parts them again."""
+        return corrections.merge(self._engine, label, into)
 
-        `restarts` are the indices that came with `new_sequence`.
+    def teach(
+        self,
+        values: Any,
+        name: str,
+        times: Any = None,
+        *,
+        start: int | None = None,
+        restarts: Iterable[int] = (),
+    ) -> Correction:
+        """Take a stretch as an example of the state of this name, which is made if need be.
+
+        A seasonal stream needs `start`, the index of the first value, to take the season out.
         """
-        start = checks.whole_number("start", start, 0, 2**53)
-        if not isinstance(restarts, Iterable):
-            raise InputError("restarts must list indices")
-        parsed, form = self._parse(values)
-        if form.dimension != self._engine.form.dimension:
-            raise InputError("hindsight takes the stream's own values, and it has had none yet")
-        encoded = inputs.encode(parsed, self._engine.form)
-        seconds = to_seconds(times, len(encoded))
-        is_restart = np.isin(start + np.arange(len(encoded)), list(restarts))
-        if self.settings.dynamics == "continuous":
-            require_order(seconds, None, is_restart)
-        transform = Transform.of(self.settings.transform, encoded.shape[1])
-        encoded = transform.apply(encoded, seconds, is_restart)
-        return hindsight.hindsight(self._engine, encoded, seconds, start, is_restart)
+        if start is None and len(self._engine.live.window.season) > 1:
+            raise InputError("the stream has a season, so give start, the first value's index")
+        stretch, form = self._stretch(values, times, start or 0, restarts)
+        return corrections.teach(self._engine, stretch.cut(0, limits.MAX_TAUGHT), form, name)
 
-    def model(self) -> dict[str, Any]:
-        """The current model as JSON, which `initial_model` and the batch tools take."""
-        from sohmm.filters.portable.export import describe
+    def forget_state(self, label: int) -> Correction:
+        """Drop a state and all that its values taught. Its label is not used again."""
+        return corrections.forget(self._engine, label)
 
-        return describe(self._engine).to_json()
+    def keep_labels(self, source: "OnlineHMM", own: Any, theirs: Any) -> Relabelling:
+        """Take the labels and names of the states of `source` that match this model's.
 
-    def diagnostics(self) -> Diagnostics:
-        return reports.diagnostics(self._engine)
-
-    def to_bytes(self) -> bytes:
-        """A checkpoint of bounded size, from which the stream continues bit for bit."""
-        return container.save(self._engine)
+        `own` and `theirs` are the labels that the two give the same rows, with 0 for none.
+        """
+        return keep_labels(self._engine, source._engine.registry, own, theirs)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "OnlineHMM":
@@ -247,51 +201,6 @@ class OnlineHMM:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_bytes, (self.to_bytes(),)
-
-    def inferred(self) -> dict[str, Any]:
-        """The settings in force now, whether declared or chosen from the data."""
-        live, form, learner = self._engine.live, self._engine.form, self._engine.learner
-        return {
-            "family": form.family,
-            "columns": form.columns,
-            "dimension": form.dimension,
-            "ar_order": self.settings.ar_order
-            or int(live.window.spans[learner.model.lag_features()]),
-            "period": self.settings.period
-            or (len(live.window.season) > 1) * len(live.window.season),
-            "min_duration": self.settings.min_duration or 1,
-            "particles": int(live.rules["owner_budget"][0]),
-        }
-
-    @property
-    def settings(self) -> Settings:
-        return self._engine.settings
-
-    @property
-    def t(self) -> int:
-        """The index of the latest observation, -1 before the first."""
-        return self._engine.t
-
-    @property
-    def last_time(self) -> float | None:
-        time = float(self._engine.clock["time"])
-        return None if math.isnan(time) else time
-
-    @property
-    def state(self) -> int | None:
-        return int(self._engine.status["leader"]) or None
-
-    @property
-    def count(self) -> int:
-        return int(self._engine.status["count"])
-
-    @property
-    def family(self) -> str | None:
-        return self._engine.form.family
-
-    @property
-    def columns(self) -> list[str] | None:
-        return self._engine.form.columns
 
     @property
     def learning(self) -> bool:
@@ -303,20 +212,6 @@ class OnlineHMM:
         if self.settings.textbook and not learning:
             raise InputError("learning cannot be frozen in textbook mode")
         self._engine.set_learning(bool(learning))
-
-    @property
-    def revision(self) -> int:
-        """Rises whenever labels, names or `learning` change, which a replay would not redo."""
-        return self._engine.registry.revision
-
-    @property
-    def events_issued(self) -> int:
-        return self._engine.registry.events_issued
-
-    @property
-    def nbytes(self) -> int:
-        """Roughly the memory held."""
-        return self._engine.footprint()
 
 
 def _length(values: Any) -> int:

@@ -12,13 +12,14 @@ from sohmm.filters.forms.transform import Transform
 from sohmm.filters.inference import run
 from sohmm.filters.inference.layout import Live
 from sohmm.filters.labels import events
+from sohmm.filters.labels.covering import Covering
 from sohmm.filters.labels.labelling import Labelling
 from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.model import Model, empty_model
 from sohmm.filters.learning.review import Review
-from sohmm.filters.learning.search import GIVEN, Search
+from sohmm.filters.learning.search import Search
 from sohmm.filters.learning.structure import Structure
 
 NO_TRACE = np.zeros((0, 0))
@@ -136,19 +137,8 @@ class Engine:
     def publish_labels(self) -> None:
         published = self.registry.published()
         self.live.labels[: len(published)] = published
-        self.status["count"], self.status["room"] = np.count_nonzero(published), self._room() > 0
-
-    def _room(self) -> int:
-        """Labels that may yet be issued, up to as many as one review can add."""
-        given = len((self.settings.initial_model or {}).get("states", ()))
-        first = max(
-            (label for label, entry in self.registry.entries.items() if entry.inherited), default=0
-        )
-        issued = given + self.registry.issued - first
-        most = self.settings.n_states
-        return (
-            min(self.settings.max_states, stream.RETIRED) if most is None else max(most - issued, 0)
-        )
+        self.status["count"] = len(self.registry.active)
+        self.status["room"] = self.registry.may_issue(self.settings.n_states)
 
     def untallied(self) -> tuple[Ints, Ints]:
         """The labels and indices of the rows that the registry has yet to count."""
@@ -170,18 +160,13 @@ class Engine:
         self.tallied = upto
 
     def _search(self) -> Search:
-        settings, entries = self.settings, self.registry.entries
-        holds = np.array([entries[label].hold for label in self.registry.labels])
-        if settings.n_states:  # A merger would use up a label.
-            holds[:] = np.maximum(holds, GIVEN * (not self._room()))
+        settings, registry = self.settings, self.registry
         support = self.learner.schedule.support(int(self.status["observed"]))
-        least = settings.least_changes(self.form.columns, len(self.live.constant))
         return Search(
-            holds,
-            self._room(),
+            registry.holds(settings.n_states),
+            registry.labels,
             max(support, settings.min_duration or 0),
             settings.min_duration or 1,
-            None if least is None else np.array(least) / self.live.window.unit,
             settings.half_life is not None,
         )
 
@@ -197,27 +182,42 @@ class Engine:
         if (structure := review.run()) is None:
             return []
         self.tally(self.t - 1)
-        labelling = Labelling(self.registry, learner, self.t, time)
+        least = self.settings.least_changes(self.form.columns, len(self.live.constant))
+        min_change = None if least is None else np.array(least) / self.live.window.unit
+        labelling = Labelling(self.registry, learner, self.t, time, min_change)
         for state, before in review.drifted.items():
-            labelling.tell(
-                "state_drifted", self.t, self.registry.labels[state]
-            ).before = before.tolist()
+            if state not in self.registry.guests:
+                event = labelling.tell("state_drifted", self.t, self.registry.labels[state])
+                event.before = self._level_before(structure.trial.model, state, before).tolist()
         # A candidate that EM has ruled on is spent, as is one whose units have changed.
         is_spent = reason == run.CANDIDATE or (reason == run.NOVELTY and self.form.family == "real")
         return self.publish(structure, labelling, is_spent)
 
+    def _level_before(self, model: Model, state: int, level: Floats) -> Floats:
+        """That of a state's label, had the state stayed at this level."""
+        means, covering = model.means(), Covering(model, self.registry.labels)
+        means[state] = level
+        return np.asarray(covering.weights[covering.members[:, state].argmax()] @ means)
+
     def publish(self, structure: Structure, labelling: Labelling, reseed: bool) -> list[Event]:
         """Label the states of a structure and put it in the filter."""
-        registry, active = self.registry, self.registry.active
+        registry, published = self.registry, self.registry.published().tolist()
         unchanged = [(state,) for state in range(len(registry.labels))]
-        labelling.carry(structure, registry.labels)
+        labelling.carry(structure)
         if not self.pinned:
-            structure = labelling.rotate(structure, self.settings.max_states)
+            path = structure.trial.path
+            labelling.place(structure)
+            labelling.revive(structure.trial.model, int(path[-1]))
+            labelling.retire(registry.labels[path[-1]])
+            if (surplus := labelling.surplus(path)).any():
+                structure = self.learner.without(structure, surplus)
+                registry.drop(surplus)
         self.learner.adopt(structure, reseed or structure.origins != unchanged)
         self.publish_labels()
         # A retired state that comes back calls a review as soon as a candidate would.
         self.live.allowance[self.live.labels == 0] = run.LEAST_SUPPORT - 1.5
-        if labelling.events or set(active) != set(registry.active):
+        is_same = structure.origins == unchanged and registry.published().tolist() == published
+        if labelling.events or not is_same:
             registry.settle(self.t)
         return self.narrated(labelling.events)
 

@@ -1,5 +1,7 @@
 """Hindsight: labels for stored values under the current model, using later values too."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
@@ -7,7 +9,8 @@ from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.results import Hindsight
 from sohmm.filters.inference.ladder import climb
 from sohmm.filters.inference.partings import used_rungs
-from sohmm.filters.inference.window import grown, load, readjust
+from sohmm.filters.inference.window import Window, grown, load, readjust
+from sohmm.filters.labels.covering import by_label
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.trial import Trial, make_block
 
@@ -16,34 +19,55 @@ MARGIN = 512
 PIECE = 16384
 
 
-def hindsight(
-    engine: Engine, values: Floats, times: Floats, start: int, restarts: Flags
-) -> Hindsight:
-    labels = np.array(engine.registry.labels or [1])
-    states, probability = np.zeros(len(values), np.int64), np.ones(len(values))
-    for first in range(0, len(values) if len(labels) > 1 else 0, PIECE):
-        low, last = max(first - MARGIN, 0), min(first + PIECE, len(values))
-        span = slice(low, last + MARGIN)
-        smoothed = _smooth(engine, values[span], times[span], start + low, restarts[span])
-        smoothed = smoothed[:, first - low : last - low]
+class Stretch(NamedTuple):
+    """Some of a stream's (n, d) values as they are modelled, from index `start`."""
+
+    values: Floats
+    times: Floats
+    start: int
+    restarts: Flags
+
+    def cut(self, first: int, end: int) -> "Stretch":
+        span = slice(first, end)
+        return Stretch(self.values[span], self.times[span], self.start + first, self.restarts[span])
+
+
+def hindsight(engine: Engine, stretch: Stretch, detail: bool = False) -> Hindsight:
+    own, length = np.array(engine.registry.labels or [1]), len(stretch.values)
+    labels = np.unique(own)
+    states, probability = np.zeros(length, np.int64), np.ones(length)
+    chances = np.ones((len(labels) * detail, length))
+    for first in range(0, length if len(labels) > 1 else 0, PIECE):
+        low, last = max(first - MARGIN, 0), min(first + PIECE, length)
+        smoothed = _smooth(engine, stretch.cut(low, last + MARGIN))
+        smoothed = by_label(own, smoothed[:, first - low : last - low])[1]
         states[first:last] = _lasting(smoothed.argmax(axis=0), engine.settings.min_duration or 1)
         probability[first:last] = smoothed[states[first:last], np.arange(last - first)]
-    return Hindsight(start, labels[states], np.minimum(probability, 1.0))
+        chances[:, first:last] = smoothed[: len(chances)]
+    each = dict(zip(labels.tolist(), chances, strict=False))
+    return Hindsight(stretch.start, labels[states], probability, each)
 
 
-def _smooth(engine: Engine, values: Floats, times: Floats, start: int, restarts: Flags) -> Floats:
-    """Return (K, n) posteriors. A missing value takes that of the next value that is present."""
-    live, model = engine.live, engine.model()
+def window_of(engine: Engine, stretch: Stretch) -> Window:
+    """The values that are present, in the stream's units and less its season."""
+    live, (values, times, start, restarts) = engine.live, stretch
     window = stream.new_window(engine.settings, len(values) + 1, values.shape[1], live.window.spans)
     window = window._replace(unit=live.window.unit, season=live.window.season)
     window.clock[["t", "slot", "origin"]] = (start - 1, start - 1, engine.clock["origin"])
     window = grown(window, len(values))
     load(window, values, times, restarts)
+    readjust(window)
+    return window
+
+
+def _smooth(engine: Engine, stretch: Stretch) -> Floats:
+    """Return (K, n) posteriors. A missing value takes that of the next value that is present."""
+    live, model, values, start = engine.live, engine.model(), stretch.values, stretch.start
+    window = window_of(engine, stretch)
     size = int(window.clock["size"][0])
     if not size:
         shares = model.by_state(model.total.level.count) / model.total.level.count.sum()
         return np.repeat(shares[:, None], len(values), axis=1)
-    readjust(window)
     block = make_block(window, 0, live.space, 1.0)
     ladder = climb(window, live.space, 0, None, used_rungs(model.partings))
     smoothed = Trial(block, model).expect(ladder).smoothed

@@ -12,6 +12,7 @@ from sohmm.filters.engine import textbook
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.inputs import symbol_probabilities
 from sohmm.filters.forms.results import Diagnostics, Figure, State, StateCount, States, Stay, figure
+from sohmm.filters.labels.covering import Covering, by_label
 from sohmm.filters.learning import doubt
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.stream import particles_of
@@ -22,15 +23,11 @@ def state_count(engine: Engine) -> StateCount:
     if engine.settings.textbook:
         posterior = textbook.count_posterior(engine.live)
     else:
-        schedule, candidate = (
-            engine.learner.schedule,
-            min(float(engine.live.probabilities[-1]), 1.0),
-        )
+        schedule, room = engine.learner.schedule, int(engine.status["room"])
+        candidate = min(float(engine.live.probabilities[-1]), 1.0) * room
         more = 1 - (1 - schedule.more) * (1 - schedule.onset_chance)
         posterior = (
-            doubt.posterior(count, more * engine.status["room"], schedule.fewer, candidate)
-            if count
-            else {0: 1.0}
+            doubt.posterior(count, more * room, schedule.fewer, candidate) if count else {0: 1.0}
         )
     return StateCount(engine.t, count, posterior, list(engine.registry.changes))
 
@@ -43,15 +40,14 @@ def state_moments(engine: Engine) -> dict[int, tuple[Figure, Figure]]:
         or (engine.t < 0 and not engine.registry.labels)
     ):
         return {}
-    model, unit = engine.model(), engine.live.window.unit
+    covering, unit = Covering(engine.model(), engine.registry.labels), engine.live.window.unit
     with np.errstate(over="ignore"):
-        means, spreads = model.means() * unit, model.spreads(engine.live.space.family) * unit
+        means, spreads = covering.means() * unit, covering.spreads(engine.live.space.family) * unit
         if engine.settings.transform == "log":  # The median, and the spread around it.
             means = engine.transform.undo(means)
             spreads = spreads * means
     return {
-        label: (figure(means[k]), figure(spreads[k]))
-        for k, label in enumerate(engine.registry.labels)
+        label: (figure(means[k]), figure(spreads[k])) for k, label in enumerate(covering.labels)
     }
 
 
@@ -64,7 +60,8 @@ def states(engine: Engine) -> States:
     )
     registry.tally(*engine.untallied())
     model, moments = engine.model(), state_moments(engine)
-    seen = max(sum(entry.seen for entry in registry.entries.values()), 1)
+    entries = {label: entry for label, entry in registry.entries.items() if not entry.forgotten}
+    seen = max(sum(entry.seen for entry in entries.values()), 1)
     described = {
         label: State(
             label,
@@ -80,18 +77,21 @@ def states(engine: Engine) -> States:
             retired=entry.retired,
             local=engine.settings.initial_model is not None and not entry.inherited,
         )
-        for label, entry in sorted(registry.entries.items())
+        for label, entry in sorted(entries.items())
     }
     drifts = model.drifts(live.window.spans) if live.window.spans[-1] else None
-    for k, label in enumerate(labels):
-        state = described[label]
+    covering = Covering(model, labels)
+    chances = by_label(np.array(labels), live.probabilities)[1].tolist()
+    leaving = (covering.moves(model.rates) * (1 - np.eye(len(chances)))).sum(axis=1).tolist()
+    for k, label in enumerate(covering.labels):
+        state, main = described[label], covering.weights[k].argmax()
         state.mean, state.sd = moments.get(label, (None, None))
-        state.probability = min(float(live.probabilities[k]), 1.0)
-        state.expected_duration = -1 / float(model.rates[k, k]) if model.rates[k, k] < 0 else None
-        if drifts is not None and not np.isnan(drifts[k]).all():
-            state.drift = figure(drifts[k] * live.window.unit)
+        state.probability = chances[k]
+        state.expected_duration = 1 / leaving[k] if leaving[k] > 0 else None
+        if drifts is not None and not np.isnan(drifts[main]).all():
+            state.drift = figure(drifts[main] * live.window.unit)
         if live.space.family == CATEGORICAL and not engine.status["warming"]:
-            state.probabilities = symbol_probabilities(model.means()[k], engine.form)
+            state.probabilities = symbol_probabilities(covering.means()[k], engine.form)
     active, matrix = _active_transitions(engine, model)
     transitions = {
         label: dict(zip(active, row, strict=True))
@@ -102,10 +102,9 @@ def states(engine: Engine) -> States:
 
 def _active_transitions(engine: Engine, model: Model) -> tuple[list[int], Floats]:
     """Over one step, or one second under continuous dynamics."""
-    published = engine.registry.published()
-    order = [k for k in np.argsort(published) if published[k]]
-    matrix = step_matrix(model.rates, 1.0, bool(engine.clock["continuous"]))[order][:, order]
-    return published[order].tolist(), matrix / matrix.sum(axis=1, keepdims=True)
+    covering = Covering(model, engine.registry.published())
+    matrix = covering.moves(step_matrix(model.rates, 1.0, bool(engine.clock["continuous"])))
+    return covering.labels, matrix / matrix.sum(axis=1, keepdims=True)
 
 
 def _stay(engine: Engine, model: Model) -> Stay | None:
@@ -113,15 +112,20 @@ def _stay(engine: Engine, model: Model) -> Stay | None:
     label = int(status["leader"])
     if label not in engine.registry.labels:
         return None
-    state, age = engine.registry.labels.index(label), float(engine.t - status["leader_onset"] + 1)
-    leaving = -float(model.rates[state, state])
-    if engine.clock["continuous"]:
+    own, is_continuous = engine.registry.states_of(label), bool(engine.clock["continuous"])
+    age = float(engine.t - status["leader_onset"] + 1)
+    if is_continuous:
         age = float(engine.clock["time"] - status["leader_time"])
-        return Stay(label, age, 1 / leaving if leaving else None)
-    particles = particles_of(live)
+    if len(own) == model.states:
+        return Stay(label, age, None)
+    state, particles = own[0], particles_of(live)
     particles = particles[particles["state"] == state]
-    if not leaving or not live.hazards.shape[1] or not len(particles):
-        return Stay(label, age, 1 / leaving - 1 if leaving else None)
+    if len(own) > 1 or not live.hazards.shape[1] or not len(particles):
+        chances = live.probabilities[own] + 1e-12
+        stays = np.linalg.lstsq(-model.rates[np.ix_(own, own)], np.ones(len(own)))[0]
+        return Stay(
+            label, age, max(float(chances @ stays / chances.sum()) - (not is_continuous), 0)
+        )
     weights = particles["weight"] / particles["weight"].sum()
     remaining = [
         semi_markov.expected_remaining(live.hazards[state], age) for age in particles["age"]

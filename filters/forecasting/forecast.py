@@ -17,6 +17,7 @@ from sohmm.filters.forms import checks
 from sohmm.filters.forms.inputs import symbol_probabilities
 from sohmm.filters.forms.results import Forecast, ForecastStep
 from sohmm.filters.inference.layout import Records
+from sohmm.filters.labels.covering import by_label, moving_within
 from sohmm.filters.learning.learner import WARM_UP
 from sohmm.filters.learning.stream import particles_of
 
@@ -53,10 +54,10 @@ def forecast(
         )
     else:
         chances, mixes = outlook(live, times, gap)
-    labels = live.labels.tolist()
-    named = chances[:, :-1][:, live.labels > 0]
-    new, labels = np.clip(1 - named.sum(axis=1), 0, 1), [label for label in labels if label]
-    switched = np.clip(1 - staying(live, horizon, gap), 0, 1)
+    labels, named = by_label(live.labels, chances.T)
+    named, within = named.T, moving_within(live, horizon, gap)
+    new = np.clip(1 - named.sum(axis=1), 0, 1)
+    switched = np.clip(1 - staying(live, horizon, gap) - within, 0, 1)
     steps = [
         ForecastStep(h + 1, None, None, dict(zip(labels, row, strict=True)), unseen, switch)
         for h, (row, unseen, switch) in enumerate(

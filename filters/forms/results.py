@@ -23,6 +23,9 @@ EventType = Literal[
     "state_split",
     "state_retired",
     "state_drifted",
+    "state_taught",
+    "state_forgotten",
+    "stream_forked",
     "anomaly",
 ]
 
@@ -66,6 +69,14 @@ class Event:
     """For a birth, whether the values are new, and not only the label."""
     text: str | None = None
     """One sentence that needs no other call."""
+
+
+@dataclass(slots=True)
+class Correction:
+    """The label that a correction left or forgot, and its events, which no update repeats."""
+
+    label: int
+    events: list[Event]
 
 
 @dataclass(slots=True)
@@ -241,6 +252,8 @@ class Hindsight:
     start: int
     state: Ints
     probability: Floats
+    state_probabilities: dict[int, Floats] = field(default_factory=dict)
+    """Every label's probability at each observation."""
 
     def segments(self) -> list[Segment]:
         starts = np.flatnonzero(np.diff(self.state, prepend=-1))

@@ -208,17 +208,51 @@ def _is_novel(live: Live, value: Floats) -> bool:
 
 
 @inlined
+def _likeliest_label(live: Live) -> tuple[int, float, float]:
+    """Return it with its chance, summed over its states, and the chance of having no label."""
+    states, probabilities = len(live.labels), live.probabilities
+    label, best, unconfirmed, host = 0, 0.0, probabilities[states], 0
+    if unconfirmed > 0 and not live.status[0]["room"]:
+        host = label = _nearest_label(live)
+        best, unconfirmed = unconfirmed, 0.0
+    for state in range(states):
+        own = live.labels[state]
+        if not own:
+            unconfirmed += probabilities[state]
+        # The likeliest label has a state above this chance, so most sums can be skipped.
+        elif probabilities[state] * states * (states + 1) > 0.5 or own == host:
+            total = probabilities[states] * (own == host)
+            for other in range(states):
+                total += probabilities[other] * (live.labels[other] == own)
+            if total > best:
+                label, best = own, total
+    return (0, unconfirmed, unconfirmed) if unconfirmed > best else (label, best, unconfirmed)
+
+
+@inlined
+def _nearest_label(live: Live) -> int:
+    """The label whose level is nearest to that of the likeliest candidate."""
+    cloud, side, mixture = live.cloud, live.status[0]["side"], live.mixture
+    candidate, most, label, least = 0, 0.0, 0, math.inf
+    for i in range(live.status[0]["size"]):
+        if cloud.particles[side, i]["owned"] and cloud.particles[side, i]["weight"] > most:
+            candidate, most = i, cloud.particles[side, i]["weight"]
+    for mode in range(len(mixture.owner)):
+        distance = 0.0
+        for j in range(cloud.mean.shape[3]):
+            apart = cloud.mean[side, candidate, 0, j] - mixture.densities.location[mode, j]
+            is_real = live.space.family == REAL
+            distance += apart**2 / (mixture.typical[j] + live.space.floor[j] if is_real else 1.0)
+        if distance <= least:
+            label, least = live.labels[mixture.owner[mode]], distance
+    return label
+
+
+@inlined
 def _publish(live: Live, results: Records, i: int) -> None:
     """Write the live label, and announce a change once it has held and is all but certain."""
     status, clock, result = live.status[0], live.window.clock[0], results[i]
-    label, best, unconfirmed = 0, 0.0, live.probabilities[len(live.labels)]
-    for state in range(len(live.labels)):
-        if not live.labels[state]:
-            unconfirmed += live.probabilities[state]
-        elif live.probabilities[state] > best:
-            label, best = live.labels[state], live.probabilities[state]
-    if unconfirmed > best:
-        label, best = 0, unconfirmed
+    label, best, unconfirmed = _likeliest_label(live)
     result["state"], result["probability"] = label, min(best, 1.0)
     result["state_count"], result["new_state_probability"] = status["count"], min(unconfirmed, 1.0)
     if clock["size"] and live.window.marks[clock["size"] - 1]["t"] == clock["t"]:

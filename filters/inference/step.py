@@ -217,16 +217,14 @@ def _weigh(live: Live, shared: int, owners: int) -> tuple[float, int]:
 
 @inlined
 def _is_foreign(live: Live) -> bool:
-    """Whether the row is far from every state's level, and a label could be found for it."""
+    """Whether the row is far from every state's level."""
     status, terms, nearest = live.status[0], live.work.terms, 1e300
     for mode in range(len(live.mixture.owner)):
         nearest = min(nearest, terms[mode]["log_peak"] - terms[mode]["log_density"])
     nearest -= 0.5 * (len(live.constant) - 1)
     if live.space.family == CATEGORICAL and status["learning"]:
         nearest += FOREIGN - RARE_SYMBOL
-    return bool(
-        nearest > FOREIGN and status["room"] if status["learning"] else nearest > FROZEN_FOREIGN
-    )
+    return bool(nearest > (FOREIGN if status["learning"] else FROZEN_FOREIGN))
 
 
 @inlined

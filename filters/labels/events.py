@@ -13,6 +13,7 @@ from sohmm.filters.forms.inputs import OTHER, Form
 from sohmm.filters.forms.results import Event, figure
 from sohmm.filters.forms.transform import Transform
 from sohmm.filters.inference.layout import Live
+from sohmm.filters.labels.covering import Covering
 from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning.model import Model
 from sohmm.filters.limits import ANOMALY_SCORE
@@ -59,10 +60,12 @@ class Narrator:
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats]:
-        means, space = self._model.means(), self._live.space
+        """Each state has those of its label."""
+        covering, space = Covering(self._model, self._registry.labels), self._live.space
+        means = covering.members.T @ covering.means()
         if space.family == CATEGORICAL:
             return means, means
-        return means, self._model.spreads(space.family) + np.sqrt(space.floor)
+        return means, covering.members.T @ covering.spreads(space.family) + np.sqrt(space.floor)
 
     def complete(self, event: Event) -> None:
         """A `state_drifted` comes with its earlier level, in the window's units, as `before`."""
@@ -85,6 +88,10 @@ class Narrator:
             return Change(f"{previous} turned out to be {state}")
         if event.type == "state_retired":
             return Change(f"{state} was retired to make room")
+        if event.type in ("state_taught", "state_forgotten"):
+            return Change(f"{state} was {event.type.removeprefix('state_')}")
+        if event.type == "stream_forked":
+            return Change("the stream was forked")
         # Textbook mode's model changes with every value, so its figures would depend on the batch.
         if self._live.status["warming"][0] or self._live.rules["textbook"][0]:
             return Change("a value was unusual" if event.type == "anomaly" else f"{state} began")
@@ -130,6 +137,8 @@ class Narrator:
             return Change(f"{self._subject(0)} was unusual, {self._symbol(window.values[row, 0])},")
         earlier = self._marks["label"][:row]
         state = max(self._index(int(earlier[earlier > 0][-1]) if earlier.any() else 0), 0)
+        if row and (last := self._marks["state"][row - 1]) in self._kin(state):
+            state = int(last)
         slot = int((mixture.weight[:-1] * (np.tile(mixture.owner, 2) == state)).argmax())
         densities = mixture.densities
         lagged = densities.coefficients[slot].sum(axis=1) * window.adjusted[max(row - 1, 0)]
@@ -152,6 +161,9 @@ class Narrator:
     def _index(self, label: int | None) -> int:
         labels = self._registry.labels
         return labels.index(label) if label in labels else -1
+
+    def _kin(self, state: int) -> list[int]:
+        return self._registry.states_of(self._registry.labels[state])
 
     def _symbol(self, code: SupportsInt) -> str:
         symbols = self._form.symbols

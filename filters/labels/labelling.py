@@ -1,52 +1,98 @@
-"""Keeping labels on their regimes while the model's states are born, split, merged and retired."""
+"""Keeping labels on their regimes while the model's states are born, split, merged and retired.
+
+The model learns the same states whatever the user has asked for. One that may not have a label of
+its own, under `n_states`, `min_change` or `max_states`, is a *guest* of the nearest label.
+"""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.forms.results import Event, EventType
 from sohmm.filters.inference.run import CONVINCING
+from sohmm.filters.labels.covering import differences
 from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning.learner import Learner
-from sohmm.filters.learning.stream import RETIRED
+from sohmm.filters.learning.model import Model
+from sohmm.filters.learning.search import FREE
+from sohmm.filters.learning.stream import RETIRED, WINDOW
 from sohmm.filters.learning.structure import Structure
 
 
 @dataclass
 class Labelling:
-    """The changes to the registry in one review."""
+    """The changes to the registry in one review or correction."""
 
     registry: Registry
     learner: Learner
     t: int
     time: float
+    min_change: Floats | None = None
+    """In the window's units."""
     events: list[Event] = field(default_factory=list)
 
     def tell(self, kind: EventType, onset: int, state: int, previous: int | None = None) -> Event:
         self.events.append(self.registry.event(kind, self.t, onset, self.time, state, previous))
         return self.events[-1]
 
-    def carry(self, structure: Structure, before: list[int]) -> None:
-        """Give each state the oldest label of those that it continues, or a new one."""
-        labels, path = [], structure.trial.path
-        for origin in structure.origins:
-            survivor, *absorbed = sorted(before[k] for k in origin) or [0]
-            labels.append(survivor)
-            for label in absorbed:
-                self._merge(label, survivor)
-        fresh = [state for state, label in enumerate(labels) if not label]
-        for state in sorted(fresh, key=lambda state: int((path == state).argmax())):
-            labels[state] = self._found(path == state)
-        self.registry.labels = labels
+    def carry(self, structure: Structure) -> None:
+        """Give each state the senior label of those that it continues, and a new state 0."""
+        registry, entries = self.registry, self.registry.entries
+        labels, guests, absorbed = [], [], dict[int, int]()
+        for state, origin in enumerate(structure.origins):
+            own = {registry.labels[k] for k in origin if k not in registry.guests}
+            ranked = sorted(own, key=lambda label: (not entries[label].is_chosen, label))
+            labels.append(ranked[0] if own else registry.labels[origin[0]] if origin else 0)
+            absorbed |= dict.fromkeys(ranked[1:], labels[-1])
+            guests += [] if own else [state]
+        registry.labels, registry.guests = labels, guests
+        for label, survivor in absorbed.items():
+            self.merge(label, survivor)
 
-    def _merge(self, label: int, survivor: int) -> None:
-        status, published = self.learner.status, self.learner.live.window.marks["label"]
+    def merge(self, label: int, survivor: int) -> None:
         self.registry.merge(label, survivor)
-        published[published == label] = survivor
+        self.relabel({label: survivor})
         self.tell("states_merged", self.t, survivor, label)
+
+    def relabel(self, labels: dict[int, int]) -> None:
+        """Change the labels that the filter remembers having published."""
+        status, published = self.learner.status, self.learner.live.window.marks["label"]
+        before = published.copy()
+        for old, new in labels.items():
+            published[before == old] = new
         for name in ("announced", "leader"):
-            status[name] = survivor if status[name] == label else status[name]
+            status[name] = labels.get(int(status[name]), status[name])
+
+    def place(self, structure: Structure) -> None:
+        """Label the new states, and the current one if it is a guest and need be so no longer."""
+        registry, model, path = self.registry, structure.trial.model, structure.trial.path
+        waiting = [k for k in registry.guests if not registry.labels[k] or k == path[-1]]
+        for state in sorted(waiting, key=lambda state: int((path == state).argmax())):
+            if host := self._host(model, state):
+                registry.labels[state] = registry.labels[state] or host
+            else:
+                registry.labels[state] = self._found(path == state)
+                registry.guests.remove(state)
+
+    def _host(self, model: Model, state: int) -> int:
+        """The label whose guest a state must be, or 0 if it may have its own."""
+        registry, settings = self.registry, self.learner.settings
+        if self.min_change is not None:
+            apart = differences(model, self.learner.live.space, state, self.min_change)
+            apart[registry.guests] = np.inf
+            if apart.min() < 1:
+                return registry.labels[int(apart.argmin())]
+        # Only values that are new are worth a retirement.
+        is_new = not registry.labels[state]
+        fits = self._can_retire() if is_new else len(registry.active) < settings.max_states
+        return 0 if fits and registry.may_issue(settings.n_states) else self._nearest(model, state)
+
+    def _nearest(self, model: Model, state: int) -> int:
+        registry = self.registry
+        apart = differences(model, self.learner.live.space, state)
+        apart[registry.guests] = apart[registry.published() == 0] = np.inf
+        return registry.labels[int(apart.argmin())]
 
     def _found(self, rows: Flags) -> int:
         """Issue a label for the state that holds these rows of the window."""
@@ -74,23 +120,60 @@ class Labelling:
             status["leader_time"] = self.time - gaps[np.isfinite(gaps)].sum()
         return label
 
-    def rotate(self, structure: Structure, max_states: int) -> Structure:
-        """Revive the current state if it was retired, and retire the stalest beyond the bound."""
-        registry, entries = self.registry, self.registry.entries
-        current = registry.labels[int(structure.trial.path[-1])]
-        entries[current].retired = False
-        if len(registry.labels) <= max_states:
-            return structure
+    def _is_needed(self, label: int) -> bool:
+        """Whether a label that came back from retirement has been seen too lately to go again."""
+        entry = self.registry.entries[label]
+        absence = self.t - (entry.last_seen or 0)
+        return entry.returns > 0 and absence.bit_length() < WINDOW.bit_length() + entry.returns
 
-        def freshness(label: int) -> tuple[bool, int]:
-            return label == current, entries[label].last_seen or -1
+    def _can_retire(self) -> bool:
+        """Whether one more label can be active, if need be in the place of another."""
+        return sum(map(self._is_needed, self.registry.active)) < self.learner.settings.max_states
 
-        for label in sorted(registry.active, key=freshness)[:-max_states]:
+    def revive(self, model: Model, state: int) -> None:
+        """A retired label comes back, unless labels would then only take turns to retire."""
+        registry = self.registry
+        if not (entry := registry.entries[label := registry.labels[state]]).retired:
+            return
+        if self._can_retire() or entry.is_chosen:
+            entry.retired, entry.returns = False, entry.returns + 1
+            return
+        host, states = self._nearest(model, state), registry.states_of(label)
+        registry.guests = sorted({*registry.guests, *states})
+        for one in states:
+            registry.labels[one] = host
+
+    def retire(self, current: int) -> None:
+        """Retire the stalest labels beyond the bound."""
+        entries = self.registry.entries
+
+        def freshness(label: int) -> tuple[bool, bool, int]:
+            return label == current, self._is_needed(label), entries[label].last_seen or -1
+
+        most = self.learner.settings.max_states
+        for label in sorted(self.registry.active, key=freshness)[:-most]:
             entries[label].retired = True
             self.tell("state_retired", self.t, label)
-        forgotten = sorted(set(registry.labels) - set(registry.active), key=freshness)[:-RETIRED]
-        if not forgotten:
-            return structure
-        dropped = np.isin(registry.labels, forgotten)
-        registry.labels = [label for label in registry.labels if label not in forgotten]
-        return self.learner.without(structure, dropped)
+
+    def surplus(self, path: Ints) -> Flags:
+        """The states that the model has no room for: stale guests and retired ones go first."""
+        registry, most = self.registry, self.learner.settings.max_states + RETIRED
+        labels, is_retired = np.array(registry.labels), registry.published() == 0
+        dropped, latest = np.zeros(len(labels), bool), np.full(len(labels), -1)
+        if len(labels) <= most and is_retired.sum() <= RETIRED:
+            return dropped
+        np.maximum.at(latest, path, np.arange(len(path)))
+        is_own = ~np.isin(np.arange(len(labels)), registry.guests)
+
+        def worth(state: int) -> tuple[int, ...]:
+            entry = registry.entries[labels[state]]
+            hold = entry.hold if is_own[state] and (entry.is_chosen or not entry.retired) else -1
+            return state == path[-1], hold >= FREE, hold, latest[state], entry.last_seen or -1
+
+        for state in sorted(range(len(labels)), key=worth):
+            is_full, kin = (~dropped).sum() > most, labels == labels[state]
+            if is_retired[state]:
+                dropped[kin] |= is_full or len(set(labels[is_retired & ~dropped])) > RETIRED
+            elif is_full:
+                dropped[state] = not is_own[state] or (kin & is_own & ~dropped).sum() > 1
+        return dropped

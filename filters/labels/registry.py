@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sohmm.filters.arrays import Ints
+from sohmm.filters.arrays import Flags, Ints
 from sohmm.filters.forms.results import CountChange, Event, EventType
 from sohmm.filters.learning.search import FREE, GIVEN, NAMED
 
@@ -24,19 +24,29 @@ class Entry:
     inherited: bool = False
     """Given by an initial model."""
     kept: bool = False
-    """Found by an earlier engine, or merged by the user, and so not to be judged again."""
+    """Found by an earlier engine, or merged or taught by the user, so not to be judged again."""
+    forgotten: bool = False
+    returns: int = 0
+    """Times that it has come back from retirement."""
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether someone relies on this very label."""
+        return self.name is not None or self.inherited or self.kept
 
     @property
     def hold(self) -> int:
         if self.name is not None:
             return NAMED
-        return GIVEN if self.inherited or self.kept or self.retired else FREE
+        return GIVEN if self.is_chosen or self.retired else FREE
 
 
 @dataclass
 class Registry:
     labels: list[int] = field(default_factory=list)
-    """The label of each state of the model, retired ones included."""
+    """The label of each state of the model, retired ones included. States may share one."""
+    guests: list[int] = field(default_factory=list)
+    """The states that have their label only because it was the nearest."""
     entries: dict[int, Entry] = field(default_factory=dict)
     changes: list[CountChange] = field(default_factory=list)
     issued: int = 0
@@ -45,12 +55,33 @@ class Registry:
 
     @property
     def active(self) -> list[int]:
-        return [label for label in self.labels if not self.entries[label].retired]
+        return [label for label in dict.fromkeys(self.labels) if self._is_active(label)]
+
+    def _is_active(self, label: int) -> bool:
+        return bool(label) and not self.entries[label].retired
 
     def published(self) -> Ints:
         """Each state's label, or 0 while it is retired."""
-        labels = [0 if self.entries[label].retired else label for label in self.labels]
-        return np.array(labels, np.int64)
+        return np.array([label * self._is_active(label) for label in self.labels], np.int64)
+
+    def states_of(self, label: int) -> list[int]:
+        return [state for state, own in enumerate(self.labels) if own == label]
+
+    def may_issue(self, n_states: int | None) -> bool:
+        return n_states is None or len(self.entries) < n_states
+
+    def holds(self, n_states: int | None) -> Ints:
+        """How firmly each state is held. Once no label is left, a merger would waste one."""
+        least = FREE if self.may_issue(n_states) else GIVEN
+        holds = np.array([max(self.entries[label].hold, least) for label in self.labels])
+        holds[self.guests] = FREE
+        return holds
+
+    def drop(self, states: Flags) -> None:
+        """Follow the model, which has lost these states."""
+        kept = np.flatnonzero(~states).tolist()
+        self.labels = [self.labels[state] for state in kept]
+        self.guests = [place for place, state in enumerate(kept) if state in self.guests]
 
     def event(
         self, kind: EventType, t: int, onset: int, time: float, state: int, left: int | None = None
@@ -59,7 +90,7 @@ class Registry:
         known_time = None if math.isnan(time) else float(time)
         return Event(self.events_issued, kind, t, onset, known_time, state or None, left)
 
-    def issue(self, onset: int) -> int:
+    def issue(self, onset: int | None) -> int:
         self.issued += 1
         self.entries[self.issued] = Entry(first_seen=onset, last_seen=onset)
         return self.issued
@@ -69,14 +100,15 @@ class Registry:
         absorbed.merged_into = into
         survivor.seen, absorbed.seen = survivor.seen + absorbed.seen, 0
         survivor.last_seen = max(survivor.last_seen or 0, absorbed.last_seen or 0)
-        survivor.name = survivor.name or absorbed.name
+        survivor.retired &= absorbed.retired
+        self.labels = [into if own == label else own for own in self.labels]
         for entry in self.entries.values():
             if entry.merged_into == label:
                 entry.merged_into = into
 
     def tally(self, labels: Ints, ts: Ints) -> None:
         """Count published labels, given in order of time."""
-        for label in self.labels:
+        for label in set(self.labels):
             entry, times = self.entries[label], ts[labels == label]
             if not len(times):
                 continue

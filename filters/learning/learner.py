@@ -149,6 +149,7 @@ class Learner:
         trial, observed, stays = structure.trial, int(self.status["observed"]), None
         self.model = model = trial.model
         self.marks["state"] = trial.path
+        self.live.window.marks["state"][: self.schedule.lead] = 0  # Theirs may be gone.
         self.memory.assign(structure.rows.paths[0])
         pool_rates(model.total.moves, model.rates)
         chances = self.live.probabilities

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Floats, Ints
+from sohmm.filters.arrays import Flags, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL, Space
 from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning import cuts, gap, likelihood, moves, trust
@@ -46,12 +46,11 @@ class Search:
 
     holds: Ints
     """How firmly each state at the start of the review is held."""
-    room: int
-    """States that may yet be added."""
+    labels: list[int]
+    """Of the same states. A free one may merge with any other that has its label."""
     support: int
     """Rows that a new state needs."""
     least_stay: int
-    min_change: Floats | None
     is_drifting: bool
     best_gap: float = 0.0
     best_surplus: float = -math.inf
@@ -72,7 +71,7 @@ class Search:
             rule = rule._replace(shape_tilt=rule.level_tilt)
         onsets, gaps = scan(rule, rows, space, states, since, proposed, self.support)
         hurdle = states**CROWDING
-        for index in np.argsort(-gaps, kind="stable")[: 2 * bool(self.room)].tolist():
+        for index in np.argsort(-gaps, kind="stable")[:2].tolist():
             onset, least = int(onsets[index]), float(gaps[index])
             if least > hurdle and states > 1:
                 path = rows.paths[1].copy()
@@ -102,15 +101,11 @@ class Search:
             return None
         if adopted := self._adoption(structure, rows):
             return adopted
-        if not self.room:
-            return _to_nearest(structure, rows)
         # The parent may fit badly for what it holds already, which is no reason to add more.
-        is_strange = (level or self.min_change is not None) and _are_strange(structure, rows)
+        is_strange = level and _are_strange(structure, rows)
         if not (is_strange or structure.is_another_level(rows) or self._pays(structure, onset)):
             return None
         new = moves.born(structure, rows, by_density=True)
-        if not self._differs(new):
-            return _to_nearest(structure, rows)
         return new if self._stands(structure, new) and _is_sound(new) else None
 
     def _pays(self, structure: Structure, onset: int) -> bool:
@@ -166,7 +161,7 @@ class Search:
         for draft in (
             cuts.state_cuts(lines, shares) if self._holds(structure)[state] == FREE else ()
         ):
-            if 1 < len(kinds := np.unique(draft)) <= self.room - structure.is_new.sum() + 1:
+            if len(kinds := np.unique(draft)) > 1:
                 parts = fitted(
                     trial, index, *(draft == kinds[:, None, None]) * 1.0, with_lags=False
                 )
@@ -205,7 +200,9 @@ class Search:
         standing[structure.are_unlike & ~is_spent] = math.inf
         for pair in np.argsort(standing, kind="stable")[: np.count_nonzero(standing < 1)].tolist():
             a, b = pairs[pair].tolist()
-            if holds[a] + holds[b] <= GIVEN and (
+            labels = {self.labels[k] for k in (*structure.origins[a], *structure.origins[b])}
+            is_inside = len(labels) == 1 and min(holds[a], holds[b]) == FREE
+            if (is_inside or holds[a] + holds[b] <= GIVEN) and (
                 is_spent[pair]
                 or not (
                     likelihood.pays_apart(structure.trial, a, b, figures[pair])
@@ -219,7 +216,7 @@ class Search:
         """A state has drifted from its reference, so its latest rows become a new one."""
         rows = np.zeros(len(structure.trial.path), bool)
         rows[latest[latest >= -len(rows)]] = True
-        if rows.sum() < self.support or not self.room:
+        if rows.sum() < self.support:
             return None
         # An earlier departure may have made the state that these rows belong to.
         distances = structure.distances(rows)
@@ -230,22 +227,14 @@ class Search:
         return new if self._stands(structure, new) else None
 
     def _stands(self, old: Structure, new: Structure) -> bool:
-        """Whether every state still has rows, and new ones differ as much as the user asked."""
+        """Whether every state still has rows, and new ones have enough."""
         model, kept = new.trial.model, np.minimum(old.sizes, LEAST_BLOCKS) * ~old.has_past
         inliers = model.by_state(model.total.level.count)[old.states :]
         return bool(
             (new.sizes[: old.states] >= kept).all()
             and (new.sizes[old.states :] >= LEAST_BLOCKS).all()
             and (inliers > max(LEAST_SUPPORT - 0.5, 0.75 * self.least_stay)).all()
-            and self._differs(new)
         )
-
-    def _differs(self, new: Structure) -> bool:
-        """A column that was given no least change must still move by its spread."""
-        if self.min_change is None:
-            return True
-        spreads = new.trial.model.spreads(new.trial.block.space.family).min(axis=0)
-        return new.differs_by(np.where(self.min_change > 0, self.min_change, spreads))
 
 
 def _last_level(structure: Structure, onset: int, support: int) -> int:
@@ -268,20 +257,6 @@ def _are_strange(structure: Structure, rows: Flags) -> bool:
     """Whether some rows are far from every state. No symbol is ever very far."""
     is_symbolic = structure.trial.block.space.family == CATEGORICAL
     return bool(structure.distances(rows).min() >= (SAME_LEVEL if is_symbolic else trust.PLAIN))
-
-
-def _to_nearest(structure: Structure, rows: Flags) -> Structure | None:
-    """Rows that may not be a state go to the one whose level is nearest, if none explains them."""
-    if not _are_strange(structure, rows):
-        return None
-    model, space = structure.trial.model, structure.trial.block.space
-    if space.family == CATEGORICAL:
-        distances = structure.distances(rows)
-    else:
-        scale = model.spreads(space.family).min(axis=0) + np.sqrt(space.floor)
-        distances = (np.abs(model.means() - structure.level(rows)) / scale).max(axis=1)
-    # The first rows may be from before the change.
-    return moves.given(structure, int(distances.argmin()), rows & (4 * rows.cumsum() > rows.sum()))
 
 
 def _is_sound(new: Structure) -> bool:

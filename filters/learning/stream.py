@@ -46,9 +46,6 @@ def lag_spans(settings: Settings, family: int, columns: int) -> Ints:
         return np.arange(settings.ar_order + 1)
     if family != REAL or settings.textbook or settings.dynamics == "continuous":
         return np.zeros(1, np.int64)
-    # A state that is made to hold several levels would learn to follow its past, and then fit any.
-    if settings.n_states or settings.min_change is not None:
-        return np.zeros(1, np.int64)
     return np.array(SPANS[: 1 + max(1, LAG_ROOM // columns)])
 
 

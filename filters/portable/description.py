@@ -20,6 +20,8 @@ from sohmm.filters.portable.fields import COLUMNS, Array, Axis, chances, correla
 from sohmm.filters.portable.spread import covariance_of, spread_of
 
 FORMAT = 1
+MAX_REGIMES = 80  # under all labels together: as many as a stream can hold
+MAX_ALL_MODES = limits.MAX_MODES * MAX_REGIMES
 MAX_LAG = 32
 MAX_COEFFICIENT = 1e15
 MAX_LABEL = 1_000_000
@@ -27,7 +29,7 @@ MAX_LABEL = 1_000_000
 # values, few enough that a rough guess is soon corrected.
 DEFAULT_EVIDENCE = 100.0
 
-STATES, MODES = Axis("states", limits.MAX_STATES), Axis("modes", limits.MAX_MODES)
+STATES, MODES = Axis("states", limits.MAX_STATES), Axis("modes", MAX_ALL_MODES)
 LAGS, AGES = Axis("lags", limits.MAX_AR_ORDER), Axis("ages", 256)
 PERIOD = Axis("period", limits.MAX_PERIOD)
 
@@ -75,6 +77,8 @@ class Emission(Fields):
 @dataclass(kw_only=True)
 class ModelMode(Emission):
     weight: Annotated[float, number(1e-300, 1)]
+    regime: Annotated[int, whole(1, MAX_REGIMES), Field(exclude_if=lambda regime: regime == 1)] = 1
+    """In a state that covers several regimes, which take turns, the one that has this mode."""
 
 
 @dataclass(kw_only=True)

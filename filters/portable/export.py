@@ -14,6 +14,7 @@ from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL, Moments
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.errors import NotEnoughDataError
 from sohmm.filters.forms.settings import FamilyName
+from sohmm.filters.labels.covering import Covering
 from sohmm.filters.learning.model import Model
 from sohmm.filters.portable.description import (
     Description,
@@ -32,16 +33,17 @@ def describe(engine: Engine) -> Description:
     """The active states, in order of label."""
     if engine.status["warming"] or not engine.registry.labels:
         raise NotEnoughDataError("not enough data: the stream has no model until it has warmed up")
-    model, live, published = engine.model(), engine.live, engine.registry.published()
-    order = [k for k in np.argsort(published).tolist() if published[k]]
+    model, live = engine.model(), engine.live
+    covering = Covering(model, engine.registry.published())
+    labels = covering.labels
     continuous = engine.settings.dynamics == "continuous"
-    rates = as_generator(model.rates[order][:, order]).copy()
+    rates = as_generator(covering.moves(model.rates))
     transitions = np.clip(step_matrix(rates, 1.0, continuous), 0, 1)
     described = Description(
         family=cast(FamilyName, engine.form.family),
         columns=engine.form.columns,
-        states=[_state(engine, model, k) for k in order],
-        initial=np.full(len(order), 1 / len(order)),
+        states=[_state(engine, model, *one) for one in zip(labels, covering.weights, strict=True)],
+        initial=np.full(len(labels), 1 / len(labels)),
         transitions=transitions / transitions.sum(axis=1, keepdims=True),
         dynamics=engine.settings.dynamics,
         rates=rates if continuous else None,
@@ -58,18 +60,24 @@ def describe(engine: Engine) -> Description:
     return described
 
 
-def _state(engine: Engine, model: Model, index: int) -> ModelState:
-    label, hazards = engine.registry.labels[index], engine.live.hazards
-    entry, modes = engine.registry.entries[label], np.flatnonzero(model.mixture.owner == index)
-    weights = model.mode_weights()
+def _state(engine: Engine, model: Model, label: int, shares: Floats) -> ModelState:
+    """`shares` are those of the model's states in this label."""
+    entry, own = engine.registry.entries[label], engine.registry.states_of(label)
+    owner, hazards = model.mixture.owner, engine.live.hazards
+    index, weights = np.flatnonzero(np.isin(owner, own)), model.mode_weights() * shares[owner]
+    modes = [_mode(engine, model, mode, float(weights[mode])) for mode in index.tolist()]
+    for mode, state in zip(modes, owner[index], strict=True):
+        mode.regime = own.index(state) + 1
+    if engine.live.space.family == CATEGORICAL:  # A mixture of laws of symbols is another such law.
+        modes = [ModelMode(weight=1.0, mean=shares @ model.means())]
     return ModelState.of(
-        [_mode(engine, model, mode, float(weights[mode])) for mode in modes.tolist()],
+        modes,
         replace(engine.form, symbols=engine.form.symbols[: engine.live.space.symbols]),
         label=label,
-        evidence=max(float(model.total.level.count[modes].sum()), 1.0),
+        evidence=max(float(model.total.level.count[index].sum()), 1.0),
         name=entry.name,
         local=engine.settings.initial_model is not None and not entry.inherited,
-        hazards=hazards[index] if hazards.shape[1] else None,
+        hazards=hazards[own[0]] if hazards.shape[1] and len(own) == 1 else None,
     )
 
 

@@ -11,6 +11,7 @@ from sohmm.filters.errors import InputError
 from sohmm.filters.forms import checks, schema
 from sohmm.filters.portable.description import (
     FORMAT,
+    MAX_ALL_MODES,
     Description,
     Emission,
     ModelAutoregression,
@@ -34,6 +35,8 @@ def read(content: object, place: str = "model") -> Description:
         if state.label in model.labels[:index]:
             raise InputError(f"{place}.states[{index}].label repeats the label {state.label}")
         _complete_state(f"{place}.states[{index}]", state, model)
+    if len(model.modes) > MAX_ALL_MODES:
+        raise InputError(f"{place}.states have over {MAX_ALL_MODES} modes in all")
     if model.initial is None:
         model.initial = np.full(len(model.states), 1 / len(model.states))
     _complete_dynamics(place, model)
@@ -105,6 +108,8 @@ def _complete_state(place: str, state: ModelState, model: Description) -> None:
     _complete_emission(place, state, model)
     if state.modes is None:
         return
+    if np.bincount([mode.regime for mode in state.modes]).max() > limits.MAX_MODES:
+        raise InputError(f"{place}.modes may have {limits.MAX_MODES} at most for each regime")
     weights = np.array([mode.weight for mode in state.modes])
     for index, weight in enumerate(normalised(weights, f"the weights of {place}.modes").tolist()):
         state.modes[index].weight = weight

@@ -15,7 +15,7 @@ from sohmm.filters.forms.settings import Settings
 from sohmm.filters.labels.registry import Entry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.gauge import BOUND_TIES
-from sohmm.filters.portable.description import Description
+from sohmm.filters.portable.description import Description, ModelState, as_generator
 from sohmm.filters.portable.fields import plain
 from sohmm.filters.portable.reading import read
 from sohmm.filters.portable.rebuild import LEAST_CHANCE, rebuild
@@ -30,6 +30,8 @@ YOUNGEST, OLDEST = 32, 16384
 COARSEST = 3.0
 # Changes between values that make a given resolution as good as certain.
 MANY_CHANGES = 1e9
+# A model does not say how the regimes within a state take turns, so at first each lasts this long.
+REGIME_STAY = 100.0
 
 
 def start(settings: Settings) -> Engine:
@@ -37,6 +39,7 @@ def start(settings: Settings) -> Engine:
     settings = replace(settings, initial_model=plain(settings.initial_model))
     form = _form(settings, described)
     _refuse_conflicts(settings, described)
+    described = _by_regime(described, settings.max_states + stream.RETIRED)
     spans = _spans(settings, described)
     continuous, lags_declared = settings.dynamics == "continuous", settings.ar_order is not None
     model, space, unit = rebuild(described, spans, continuous, lags_declared)
@@ -112,6 +115,39 @@ def _refuse_conflicts(settings: Settings, described: Description) -> None:
         raise InputError(
             f"initial_model.season follows the clock, so set interval to {season.interval:g}"
         )
+
+
+def _by_regime(described: Description, most: int) -> Description:
+    """With a state for each regime that a state covers, under the same label."""
+    states, origins, shares = [], [], []
+    for origin, state in enumerate(described.states):
+        for regime in sorted({mode.regime for mode in state.parts}):
+            modes = [mode for mode in state.parts if mode.regime == regime]
+            share = sum(mode.weight for mode in modes)
+            modes = [replace(mode, weight=mode.weight / share) for mode in modes]
+            own = {"label": state.label, "name": state.name, "evidence": share * state.evidence}
+            is_whole = len(modes) == len(state.parts)
+            states.append(state if is_whole else ModelState.of(modes, described.form, **own))
+            origins.append(origin)
+            shares.append(share)
+    if len(states) == len(described.states):
+        return described
+    if len(states) > most:
+        raise InputError(f"initial_model has {len(states)} regimes, but max_states allows {most}")
+
+    def spread(jumps: Floats, within: float) -> Floats:
+        jumps = np.where(np.eye(len(jumps)), within, jumps)
+        return as_generator(jumps[np.ix_(origins, origins)] * shares)
+
+    staying = described.transitions.diagonal().min()
+    within = 1 / (REGIME_STAY * described.typical_gap)
+    return replace(
+        described,
+        states=states,
+        initial=described.initial[origins] * shares,
+        transitions=np.eye(len(states)) + spread(described.transitions, min(within, staying)),
+        rates=None if described.rates is None else spread(described.rates, within),
+    )
 
 
 def _spans(settings: Settings, described: Description) -> Ints:

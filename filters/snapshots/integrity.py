@@ -96,8 +96,11 @@ def check_header(
     )
 
     labels = registry.labels
-    _require(isinstance(labels, list) and len(set(labels)) == len(labels), "labels")
-    _require(set(labels) <= set(registry.entries), "labels")
+    _require(isinstance(labels, list) and set(labels) <= set(registry.entries), "labels")
+    for guest in registry.guests:
+        _require_integer(guest, "a guest", 0, len(labels) - 1)
+    hosts = {label for state, label in enumerate(labels) if state not in registry.guests}
+    _require(isinstance(registry.guests, list) and hosts == set(labels), "guests")
     _require(not settings.textbook or labels == list(range(1, len(labels) + 1)), "labels")
     _require(
         len(labels) <= settings.max_states if settings.textbook else max(len(labels), 1) == states,
@@ -117,9 +120,11 @@ def check_header(
     for label, entry in registry.entries.items():
         _require_integer(label, "a label", 1, min(registry.issued, 2**31))
         checks.text("a name", "" if entry.name is None else entry.name)
-        _require(type(entry.retired) is type(entry.inherited) is type(entry.kept) is bool, "a flag")
+        flags = (entry.retired, entry.inherited, entry.kept, entry.forgotten)
+        _require(all(type(flag) is bool for flag in flags), "a flag")
+        _require(not (entry.forgotten and label in labels), "a flag")
         optional = (entry.first_seen, entry.last_seen, entry.merged_into)
-        counters += [entry.seen, *(counter for counter in optional if counter is not None)]
+        counters += [entry.seen, entry.returns, *(one for one in optional if one is not None)]
     for counter in counters:
         _require_integer(counter, "a counter", 0, _HUGE)
 

@@ -120,7 +120,8 @@ class _Labelling:
         batches = self._waiting
         values: Any = [batch.value for batch in batches]
         values = list(chain(*values)) if isinstance(values[0], list) else np.concatenate(values)
-        labels = self._engine.hindsight(values, np.concatenate([batch.time for batch in batches]))
+        times = np.concatenate([batch.time for batch in batches])
+        labels = self._engine.hindsight(values, times, detail=False)
         for batch in batches:
             state, probability = labels.state[batch.t], labels.probability[batch.t]
             self._write(replace(batch, state=state, probability=probability))

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from sohmm import InputError, OnlineHMM
-from tests.faults import known_fault
-from tests.filters.streams import of_type
+from tests.filters.streams import of_type, published
 
 
 def levels(means, stay=120):
@@ -19,10 +18,45 @@ def test_n_states_bounds_the_labels_and_every_value_gets_one():
     assert len(of_type("state_born", batch)) == 2
 
 
-@known_fault("a level that is far from every state stays with the one that was current")
 def test_under_n_states_every_level_gets_the_nearest_label():
     batch = OnlineHMM(n_states=2).update_many(levels([0, 50, 8, 70, -9, 44]))
     assert batch.state[119::120].tolist() == [1, 2, 1, 2, 1, 2]
+
+
+@pytest.mark.parametrize("settings", [{"n_states": 2}, {"min_change": 20}])
+def test_states_under_one_label_make_no_events_and_survive_a_snapshot(settings):
+    values, hmm = levels([0, 50, 8, 0, 58, 50, 8]), OnlineHMM(**settings)
+    first = hmm.update_many(values[:242])
+    restored, revision = OnlineHMM.from_bytes(hmm.to_bytes()), hmm.revision
+    rest = hmm.update_many(values[242:])
+    assert published(restored.update_many(values[242:])) == published(rest)
+    told = [(e.type, e.state) for e in first.events + rest.events if e.type != "anomaly"]
+    assert told[3:] == [("state_changed", label) for label in (1, 2, 1)]
+    assert hmm.revision > revision  # A replay would not find the states again.
+
+
+def test_a_label_that_covers_two_levels_leaves_rhythm_to_be_learned():
+    noise = np.random.default_rng(0).normal(size=1500)
+    hmm = OnlineHMM(n_states=2)
+    hmm.update_many(np.convolve(noise, 0.8 ** np.arange(30), "valid"))
+    assert hmm.inferred()["ar_order"] > 0
+
+
+def test_more_regimes_than_max_states_do_not_take_turns_to_retire():
+    values, hmm = levels([0, 20, 40, 60, 80, 100] * 8, 50), OnlineHMM(max_states=4)
+    batch = hmm.update_many(values)
+    assert batch.state.max() <= 6
+    assert batch.state_count.max() == 4
+    assert max(event.t for event in of_type("state_retired", batch)) < 600
+    assert 0 not in batch.state[900:]
+    assert OnlineHMM.from_bytes(hmm.to_bytes()).states() == hmm.states()
+
+
+def test_the_model_stays_bounded_however_many_regimes_share_a_label():
+    hmm = OnlineHMM(n_states=2, max_states=2, ar_order=0)
+    batch = hmm.update_many(levels([0, 1000, *range(30, 400, 15), 990], 30))
+    assert batch.state[29::30].tolist() == [1, 2, *[1] * 25, 2]
+    assert OnlineHMM.from_bytes(hmm.to_bytes()).count == 2
 
 
 def test_with_a_model_its_own_count_means_these_states_only():

@@ -1,0 +1,179 @@
+"""What can be read from a stream. Nothing here changes it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sohmm.filters.engine import hindsight, reports
+from sohmm.filters.engine.engine import Engine
+from sohmm.filters.engine.hindsight import Stretch
+from sohmm.filters.errors import InputError
+from sohmm.filters.forecasting import forecast
+from sohmm.filters.forms import checks, inputs
+from sohmm.filters.forms.inputs import Form
+from sohmm.filters.forms.results import (
+    Diagnostics,
+    Forecast,
+    Hindsight,
+    StateCount,
+    States,
+    Values,
+)
+from sohmm.filters.forms.settings import Settings
+from sohmm.filters.forms.times import require_order, to_seconds
+from sohmm.filters.forms.transform import Transform
+from sohmm.filters.snapshots import container
+
+# Values times columns times particles that take well under a millisecond.
+_QUICK_WORK = 1024
+
+
+class View:
+    """The reading half of `OnlineHMM`."""
+
+    _engine: Engine
+
+    def parse(self, values: Any) -> Values:
+        """Check values and return them in normal form, without taking them."""
+        return self._parse(values)[0]
+
+    def _parse(self, values: Any) -> tuple[Values, Form]:
+        is_declared = self.settings.family == "categorical" or bool(self.settings.initial_model)
+        parsed, form = inputs.parse(values, self._engine.form, is_declared)
+        if isinstance(parsed, np.ndarray):
+            self._engine.transform.check(parsed.reshape(len(parsed), form.dimension or 1))
+        return parsed, form
+
+    def is_quick(self, n: int = 1) -> bool:
+        """Whether the next `n` values should take well under a millisecond."""
+        engine = self._engine
+        work = n * len(engine.live.constant) * int(engine.live.rules["owner_budget"][0])
+        return work <= _QUICK_WORK and not engine.review_is_near(n)
+
+    def state_count(self) -> StateCount:
+        """The number of confirmed states, the posterior of m_t, and when the count changed."""
+        return reports.state_count(self._engine)
+
+    def forecast(
+        self,
+        horizon: int = 10,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+        *,
+        step: float | None = None,
+    ) -> Forecast:
+        """Predict the next `horizon` values; in continuous time, `step` seconds apart."""
+        return forecast.forecast(self._engine, horizon, quantiles, step)
+
+    def states(self) -> States:
+        """Every label issued, what it stands for, and the chances of moving between them."""
+        return reports.states(self._engine)
+
+    def hindsight(
+        self,
+        values: Any,
+        times: Any = None,
+        *,
+        start: int = 0,
+        restarts: Iterable[int] = (),
+        detail: bool = True,
+    ) -> Hindsight:
+        """Label the stream's own values from index `start` with the current model.
+
+        `restarts` are the indices that came with `new_sequence`. Without `detail`, the
+        probabilities of the other states are left out, which saves memory.
+        """
+        stretch = self._stretch(values, times, start, restarts)[0]
+        return hindsight.hindsight(self._engine, stretch, detail)
+
+    def _stretch(
+        self, values: Any, times: Any, start: int, restarts: Iterable[int]
+    ) -> tuple[Stretch, Form]:
+        """Values as the stream modelled them, and its form with any symbols that are new."""
+        start = checks.whole_number("start", start, 0, 2**53)
+        if not isinstance(restarts, Iterable):
+            raise InputError("restarts must list indices")
+        parsed, form = self._parse(values)
+        if form.dimension != self._engine.form.dimension:
+            raise InputError("this takes the stream's own values, and it has had none yet")
+        encoded = inputs.encode(parsed, form)
+        seconds = to_seconds(times, len(encoded))
+        is_restart = np.isin(start + np.arange(len(encoded)), list(restarts))
+        if self.settings.dynamics == "continuous":
+            require_order(seconds, None, is_restart)
+        transform = Transform.of(self.settings.transform, encoded.shape[1])
+        encoded = transform.apply(encoded, seconds, is_restart)
+        return Stretch(encoded, seconds, start, is_restart), form
+
+    def model(self) -> dict[str, Any]:
+        """The current model as JSON, which `initial_model` and the batch tools take."""
+        from sohmm.filters.portable.export import describe
+
+        return describe(self._engine).to_json()
+
+    def diagnostics(self) -> Diagnostics:
+        return reports.diagnostics(self._engine)
+
+    def to_bytes(self) -> bytes:
+        """A checkpoint of bounded size, from which the stream continues bit for bit."""
+        return container.save(self._engine)
+
+    def inferred(self) -> dict[str, Any]:
+        """The settings in force now, whether declared or chosen from the data."""
+        live, form, learner = self._engine.live, self._engine.form, self._engine.learner
+        return {
+            "family": form.family,
+            "columns": form.columns,
+            "dimension": form.dimension,
+            "ar_order": self.settings.ar_order
+            or int(live.window.spans[learner.model.lag_features()]),
+            "period": self.settings.period
+            or (len(live.window.season) > 1) * len(live.window.season),
+            "min_duration": self.settings.min_duration or 1,
+            "particles": int(live.rules["owner_budget"][0]),
+        }
+
+    @property
+    def settings(self) -> Settings:
+        return self._engine.settings
+
+    @property
+    def t(self) -> int:
+        """The index of the latest observation, -1 before the first."""
+        return self._engine.t
+
+    @property
+    def last_time(self) -> float | None:
+        time = float(self._engine.clock["time"])
+        return None if math.isnan(time) else time
+
+    @property
+    def state(self) -> int | None:
+        return int(self._engine.status["leader"]) or None
+
+    @property
+    def count(self) -> int:
+        return int(self._engine.status["count"])
+
+    @property
+    def family(self) -> str | None:
+        return self._engine.form.family
+
+    @property
+    def columns(self) -> list[str] | None:
+        return self._engine.form.columns
+
+    @property
+    def revision(self) -> int:
+        """Rises whenever labels, names or `learning` change, which a replay would not redo."""
+        return self._engine.registry.revision
+
+    @property
+    def events_issued(self) -> int:
+        return self._engine.registry.events_issued
+
+    @property
+    def nbytes(self) -> int:
+        """Roughly the memory held."""
+        return self._engine.footprint()

@@ -1,4 +1,4 @@
-"""Compile a stream's kernels, or load them from the cache, before the first real value needs them."""
+"""Compile the kernels of a stream, or load them, before the first real value needs them."""
 
 import numpy as np
 

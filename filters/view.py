@@ -165,6 +165,11 @@ class View:
         return self._engine.form.columns
 
     @property
+    def names(self) -> dict[int, str | None]:
+        """Every label ever issued, with its name."""
+        return {label: entry.name for label, entry in self._engine.registry.entries.items()}
+
+    @property
     def revision(self) -> int:
         """Rises whenever labels, names or `learning` change, which a replay would not redo."""
         return self._engine.registry.revision

@@ -14,18 +14,15 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from threading import Lock, Thread
 from typing import Any, NamedTuple
 
-from sohmm.filters.arrays import Floats
-from sohmm.filters.forms.results import Batch, States
-from sohmm.filters.forms.settings import Settings
 from sohmm.filters.numerics.compiled import is_cached
 from sohmm.filters.online import OnlineHMM
 from sohmm.filters.snapshots.parts import ENGINE
+from sohmm.service.feeding import Fed, Packed, Slice, unpacked
 from sohmm.service.options import Options
 
 PROCESS_BYTES = 192 * 2**20
@@ -37,53 +34,6 @@ _PIPE_BYTES = 2**20  # a scalar's snapshot passes in one write
 _log = logging.getLogger("sohmm")
 
 
-class Slice(NamedTuple):
-    values: Any
-    times: Floats | None
-    new_sequence: bool
-    detail: bool
-
-    def feed(self, engine: OnlineHMM) -> tuple[Batch, float]:
-        """Also returns the CPU time that it took."""
-        began = time.thread_time()
-        batch = engine.update_many(
-            self.values, self.times, new_sequence=self.new_sequence, detail=self.detail
-        )
-        return batch, time.thread_time() - began
-
-
-@dataclass(frozen=True)
-class Packed:
-    """A snapshot, with what the service asks of an engine after each change, by the same names."""
-
-    snapshot: bytes
-    settings: Settings
-    t: int
-    last_time: float | None
-    state: int | None
-    count: int
-    events_issued: int
-    revision: int
-    family: str | None
-    columns: list[str] | None
-    _states: States
-
-    @classmethod
-    def of(cls, engine: OnlineHMM) -> "Packed":
-        facts = {name: getattr(engine, name) for name in list(cls.__annotations__)[1:-1]}
-        return cls(engine.to_bytes(), **facts, _states=engine.states())
-
-    @property
-    def nbytes(self) -> int:
-        return len(self.snapshot)
-
-    def to_bytes(self) -> bytes:
-        return self.snapshot
-
-    def states(self) -> States:
-        return self._states
-
-
 class Receipt(NamedTuple):
     """Where a copy of an engine was left, and as of when."""
 
@@ -93,7 +43,7 @@ class Receipt(NamedTuple):
     revision: int
 
 
-_Fed = tuple[OnlineHMM | Packed, Receipt | None, Batch, float]
+_Done = tuple[OnlineHMM | Packed, Receipt | None, Fed]
 
 
 class _Process:
@@ -146,17 +96,17 @@ class Pool:
     def nbytes(self) -> int:
         return (len(self._ready) + self._is_starting) * PROCESS_BYTES
 
-    def feed(self, engine: OnlineHMM | Packed, receipt: Receipt | None, values: Slice) -> _Fed:
-        """Return the engine after the values, its new receipt, the results and the CPU time."""
+    def feed(self, engine: OnlineHMM | Packed, receipt: Receipt | None, values: Slice) -> _Done:
+        """Return the engine after the values, its new receipt, and the results."""
         if receipt and (receipt.t, receipt.revision) != (engine.t, engine.revision):
             receipt = None
         process, is_spare = self._borrow(receipt)
         done = None if process is None else self._run(process, engine, receipt, values)
         if done is None:  # whatever went wrong there is raised here
             engine = unpacked(engine)
-            done = (engine, None, *values.feed(engine))
+            done = (engine, None, values.feed(engine))
         if not is_spare:
-            self._grow(done[-1])
+            self._grow(done[-1].seconds)
         return done
 
     def end_idle(self, seconds: float) -> None:
@@ -180,7 +130,7 @@ class Pool:
 
     def _run(
         self, process: _Process, engine: OnlineHMM | Packed, receipt: Receipt | None, values: Slice
-    ) -> _Fed | None:
+    ) -> _Done | None:
         key, answer = next(self._keys), None
         try:
             if receipt and receipt.pid == process.pid:
@@ -195,8 +145,8 @@ class Pool:
                 process.used_at = time.monotonic()
         if answer is None:
             return None
-        packed, batch, seconds = answer
-        return packed, Receipt(process.pid, key, packed.t, packed.revision), batch, seconds
+        packed, fed = answer
+        return packed, Receipt(process.pid, key, packed.t, packed.revision), fed
 
     def _grow(self, seconds: float) -> None:
         with self._lock:
@@ -230,10 +180,6 @@ class Pool:
         for process in chosen:
             process.close()
         return bool(chosen)
-
-
-def unpacked(engine: OnlineHMM | Packed) -> OnlineHMM:
-    return OnlineHMM.from_bytes(engine.snapshot) if isinstance(engine, Packed) else engine
 
 
 def size_for(options: Options) -> int:

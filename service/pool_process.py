@@ -6,11 +6,10 @@ import pickle
 import sys
 from contextlib import suppress
 
-from sohmm.filters.forms.results import Batch
 from sohmm.filters.online import OnlineHMM
 from sohmm.filters.snapshots.parts import ENGINE
 from sohmm.filters.warm_up import warm_up
-from sohmm.service.pool import Packed, Slice
+from sohmm.service.feeding import Fed, Packed, Slice
 
 _KEPT_BYTES = 48 * 2**20  # of engines: some fifty scalar streams
 _NICENESS = 5  # short requests come first where cores are few
@@ -18,18 +17,18 @@ _NICENESS = 5  # short requests come first where cores are few
 _kept: dict[int, tuple[OnlineHMM, int]] = {}  # with their sizes, the least recently used first
 
 
-def _answer(source: int | bytes, key: int, values: Slice) -> tuple[Packed, Batch, float] | None:
+def _answer(source: int | bytes, key: int, values: Slice) -> tuple[Packed, Fed] | None:
     """`source` is a snapshot or the key of a kept engine. On None the server finds another way."""
     try:
         engine = _kept.pop(source)[0] if isinstance(source, int) else OnlineHMM.from_bytes(source)
-        batch, seconds = values.feed(engine)
+        fed = values.feed(engine)
         packed = Packed.of(engine)
     except Exception:
         return None
     _kept[key] = engine, engine.nbytes
     while len(_kept) > 1 and sum(size for _, size in _kept.values()) > _KEPT_BYTES:
         del _kept[next(iter(_kept))]
-    return packed, batch, seconds
+    return packed, fed
 
 
 def main() -> None:

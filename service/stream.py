@@ -6,17 +6,16 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from sohmm.filters.arrays import Floats
-from sohmm.filters.forms.results import Batch, Event
+from sohmm.filters.forms.results import Event
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.times import require_order
 from sohmm.filters.online import OnlineHMM
 from sohmm.filters.shedding import Shed, drop_ladders
 from sohmm.service import tags
+from sohmm.service.feeding import Fed, Packed, Slice, unpacked
 from sohmm.service.patience import pause
-from sohmm.service.pool import Packed, Pool, Receipt, Slice, unpacked
+from sohmm.service.pool import Pool, Receipt
 from sohmm.service.storage.records import Records
 from sohmm.service.storage.rows import Change, Head, Source, first_known
 
@@ -54,7 +53,7 @@ class Stream:
         self._engine: OnlineHMM | Packed = engine
         self._receipt: Receipt | None = None
         self._slice = _FIRST_SLICE
-        self._names: dict[int | None, str | None] = {}
+        self._names: dict[int, str | None] = {}
         self._saved_outline = self._outline()
         self._change: Change | None = None
         self._added: list[Records] = []
@@ -117,15 +116,13 @@ class Stream:
         """Take values, giving up between slices if nobody waits for them any more."""
         parts: list[Records] = []
         events: list[Event] = []
-        for batch in self._batches(values, times, new_sequence, detail):
-            start = self._engine.t + 1 - len(batch)
-            parts.append(Records.of_batch(start, batch, new_sequence and not parts))
-            events += batch.events
-            self.announce(batch.events)
+        for fed in self._batches(values, times, new_sequence, detail):
+            parts.append(fed.records)
+            events += fed.events
+            self.announce(fed.events)
         records = parts[0] if len(parts) == 1 else Records.join(parts[0].start, parts)
-        scores = records.table["anomaly_score"]
-        if len(scores := scores[np.isfinite(scores)]):
-            self.head.anomaly_score = float(scores[-1])
+        if (score := records.last_score()) is not None:
+            self.head.anomaly_score = score
         self.head.updated_at = time.time()
         self.head.saw_time(records.time_range()[1])
         self._added.append(records)
@@ -194,7 +191,7 @@ class Stream:
         head.t, head.last_time = engine.t, engine.last_time
         head.last_event_id = engine.events_issued
         head.state, head.state_count = engine.state, engine.count
-        head.state_name = self._names.get(engine.state)
+        head.state_name = self._names.get(engine.state or 0)
         return change
 
     def _shed_now(self) -> None:
@@ -207,7 +204,7 @@ class Stream:
 
     def _batches(
         self, values: Any, times: Floats | None, new_sequence: bool, detail: bool
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Fed]:
         if len(values) > self._slice:  # checked whole, so a refusal is quick and names the index
             self.engine.parse(values)
             if self.settings.dynamics == "continuous" and times is not None:
@@ -216,30 +213,27 @@ class Stream:
         while True:
             part, size = slice(start, start + self._slice), self._slice
             moments = None if times is None else times[part]
-            batch, seconds = self._feed(
-                Slice(values[part], moments, new_sequence and not start, detail)
-            )
-            if len(batch) >= min(size, _FIRST_SLICE):
-                fitting = len(batch) * min(_SLICE_SECONDS / (seconds or 1e-3), 4)
+            fed = self._feed(Slice(values[part], moments, new_sequence and not start, detail))
+            if (length := len(fed.records)) >= min(size, _FIRST_SLICE):
+                fitting = length * min(_SLICE_SECONDS / (fed.seconds or 1e-3), 4)
                 self._slice = int(min(max(fitting, 8), _LONGEST_SLICE))
-            yield batch
+            yield fed
             start += size
             if start >= len(values):
                 return
             pause()
 
-    def _feed(self, values: Slice) -> tuple[Batch, float]:
+    def _feed(self, values: Slice) -> Fed:
         if self.pool is None:
-            batch, seconds = values.feed(self.engine)
+            fed = values.feed(self.engine)
         else:
-            self._engine, self._receipt, batch, seconds = self.pool.feed(
-                self._engine, self._receipt, values
-            )
-        self.replay_seconds += seconds
-        is_due = self._engine.t % _VALUES_PER_WEIGHING < len(batch)
-        if is_due or (seconds > _REVIEW_SECONDS and not self.is_shed):
+            self._engine, self._receipt, fed = self.pool.feed(self._engine, self._receipt, values)
+        self.replay_seconds += fed.seconds
+        is_due = self._engine.t % _VALUES_PER_WEIGHING < len(fed.records)
+        has_grown = fed.seconds > _REVIEW_SECONDS and not self.is_shed
+        if (is_due or has_grown) and not self.is_new:  # a new one is weighed with its snapshot
             self.weigh()
-        return batch, seconds
+        return fed
 
     def _outline(self) -> object:
         """What a replay of stored values would not bring back."""
@@ -251,6 +245,5 @@ class Stream:
         return self._change
 
     def _read_registry(self) -> None:
-        states = self._engine.states().states
-        self._names = {state.label: state.name for state in states}
-        self.head.states_born = max([self.head.states_born, *(state.label for state in states)])
+        self._names = self._engine.names
+        self.head.states_born = max([self.head.states_born, *self._names])

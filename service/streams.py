@@ -20,7 +20,7 @@ from sohmm.filters.shedding import ShedError
 from sohmm.service import loading, pool
 from sohmm.service.cache import Cache, Slot
 from sohmm.service.errors import NoStreamError, ProblemError, UnavailableError
-from sohmm.service.loading import MakeEngine
+from sohmm.service.loading import Found, MakeEngine
 from sohmm.service.options import Options
 from sohmm.service.patience import Shutdown, pause
 from sohmm.service.storage import reads, removals
@@ -164,17 +164,29 @@ class Streams:
     ) -> tuple[T] | None:
         """Return None if another process changed the stream first."""
         pause()
-        stream = await self._take(slot, create, may_be_shed and not is_bulk)
-        is_inline = is_quick is not None and not stream.is_packed and is_quick(stream)
+        found = await self._take(slot, may_be_shed and not is_bulk)
+        stream = found if isinstance(found, Stream) else None
+
+        def opened() -> Stream:
+            nonlocal stream
+            stream = loading.opened(slot.id, found, create)
+            return stream
+
+        def run(stream: Stream) -> tuple[T, Change | None]:
+            return work(stream), stream.seal()
+
         try:
-            in_thread = self._in_turn if is_bulk else asyncio.to_thread
-            result = work(stream) if is_inline else await in_thread(work, stream)
-            is_slow = stream.needs_snapshot
-            change = await asyncio.to_thread(stream.seal) if is_slow else stream.seal()
+            if stream and is_quick and not stream.is_packed and is_quick(stream):
+                result, is_slow = work(stream), stream.needs_snapshot
+                change = await asyncio.to_thread(stream.seal) if is_slow else stream.seal()
+            elif is_bulk:
+                result, change = await self.in_turn(run, stream or await asyncio.to_thread(opened))
+            else:
+                result, change = await asyncio.to_thread(lambda: run(opened()))
         except ShedError:
             return await self._attempt(slot, work, create, is_quick, is_bulk, may_be_shed=False)
         except REFUSALS:
-            slot.stream = None if stream.is_changed else stream
+            slot.stream = None if stream is None or stream.is_changed else stream
             raise
         [outcome] = await self.commit([change]) if change else [Outcome.STORED]
         if outcome is Outcome.TOO_MANY_STREAMS:
@@ -184,7 +196,7 @@ class Streams:
         slot.stream = stream
         return (result,)
 
-    async def _take(self, slot: Slot, create: MakeEngine | None, may_be_shed: bool) -> Stream:
+    async def _take(self, slot: Slot, may_be_shed: bool) -> Found:
         """Take the stream out of its slot, to which it returns only if all goes well."""
         stream = slot.stream
         if stream is not None and stream.is_shed and not may_be_shed:
@@ -196,10 +208,10 @@ class Streams:
         slot.stream = None
         if stream is not None and is_current:
             return stream
-        found = await self.database.read_together(loading.find, {slot.id: stream})
-        return await asyncio.to_thread(loading.opened, slot.id, found[slot.id], create)
+        return (await self.database.read_together(loading.find, {slot.id: stream}))[slot.id]
 
-    async def _in_turn(self, work: Callable[[Stream], T], stream: Stream, /) -> T:
+    async def in_turn(self, work: Callable[[Stream], T], stream: Stream, /) -> T:
+        """Run bulk work on a stream that the caller has to itself."""
         stream.pool = self.pool
         async with self._pooled if len(self.pool) else self._bulk:
             running = asyncio.ensure_future(asyncio.to_thread(work, stream))

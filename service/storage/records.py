@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from sohmm.filters.forms.results import Batch, Symbol, Values
+from sohmm.filters.forms.results import Batch, Symbol, Update, Values
 
 RESULTS = {
     "state": "<i4",
@@ -25,6 +26,7 @@ RESULTS = {
     "log_predictive": "<f8",
     "anomaly_score": "<f8",
 }
+_figures_of = attrgetter(*list(RESULTS)[1:])
 
 
 @cache
@@ -75,6 +77,12 @@ class Records:
         return records
 
     @classmethod
+    def of_update(cls, update: Update, value: float, time: float, new_sequence: bool) -> "Records":
+        figures = (math.nan if figure is None else figure for figure in _figures_of(update))
+        row = (value, time, update.state or 0, *figures, new_sequence)
+        return cls(update.t, np.array([row], _layout(0)))
+
+    @classmethod
     def unpack(cls, chunk: Chunk) -> "Records":
         return cls(
             chunk.start,
@@ -95,9 +103,12 @@ class Records:
     @classmethod
     def join(cls, start: int, parts: Sequence["Records"]) -> "Records":
         """Join consecutive runs. Those from before the family was known are widened."""
-        width = max((part.width for part in parts), default=0)
-        packed = b"".join(part._widened(width).data for part in parts)
-        joined = cls(start, np.frombuffer(packed, _layout(width)))
+        tables = [part.table for part in parts] or [np.empty(0, _layout(0))]
+        if len({table.itemsize for table in tables}) > 1:
+            width = max(part.width for part in parts)
+            tables = [part._widened(width) for part in parts]
+        packed = b"".join([table.tobytes() for table in tables])
+        joined = cls(start, np.frombuffer(packed, tables[0].dtype))
         if any(part.symbols for part in parts):
             joined.symbols = [one for part in parts for one in part.symbols or [None] * len(part)]
         if any(part.details for part in parts):
@@ -129,8 +140,17 @@ class Records:
 
     def time_range(self) -> tuple[float, float] | tuple[None, None]:
         times = self.table["time"]
-        earliest = float(np.fmin.reduce(times, initial=np.nan))
-        return (None, None) if math.isnan(earliest) else (earliest, float(np.fmax.reduce(times)))
+        if len(times) == 1:
+            earliest = latest = times.item()
+        else:
+            earliest, latest = (float(f.reduce(times, initial=np.nan)) for f in (np.fmin, np.fmax))
+        return (None, None) if math.isnan(earliest) else (earliest, latest)
+
+    def last_score(self) -> float | None:
+        scores = self.table["anomaly_score"]
+        if not math.isfinite(scores.item(-1)):
+            scores = scores[np.isfinite(scores)]
+        return scores.item(-1) if len(scores) else None
 
     def of_dimension(self, dimension: int) -> "Records":
         """Give missing values from before the stream's first vector its shape."""

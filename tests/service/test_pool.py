@@ -11,6 +11,7 @@ import pytest
 
 from sohmm import OnlineHMM
 from sohmm.service import pool
+from sohmm.service.feeding import Packed, Slice, unpacked
 from sohmm.service.options import Options
 from tests.service.running import Server
 from tests.service.support import (
@@ -44,8 +45,8 @@ def test_a_stream_gives_the_same_results_wherever_its_batches_run(tmp_path, monk
         here.clear()
         return StreamClient(http).post(values=VALUES[:300]) and not here
 
-    here, feed = [], pool.Slice.feed
-    monkeypatch.setattr(pool.Slice, "feed", counted)
+    here, feed = [], Slice.feed
+    monkeypatch.setattr(Slice, "feed", counted)
     monkeypatch.setattr(pool, "_START_SECONDS", 0)
     with embedded(tmp_path / "a.db", batch_processes=1) as http:
         eventually(is_pooled, 120)
@@ -101,9 +102,11 @@ def is_running(pid):
 def test_a_packed_engine_answers_as_the_engine_does():
     engine = OnlineHMM(columns=["a"])
     engine.update_many(VALUES, range(len(VALUES)))
-    packed = pool.Packed.of(engine)
+    engine.name_state(2, "busy")
+    packed = Packed.of(engine)
     assert (packed.t, packed.last_time, packed.count, packed.columns) == (1999, 1999, 3, ["a"])
-    assert pool.unpacked(packed).states() == packed.states() == engine.states()
+    assert packed.names == {1: None, 2: "busy", 3: None}
+    assert unpacked(packed).states() == engine.states()
 
 
 @pytest.mark.parametrize(

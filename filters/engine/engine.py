@@ -165,6 +165,7 @@ class Engine:
         return Search(
             registry.holds(settings.n_states),
             registry.labels,
+            np.array(registry.levels),
             max(support, settings.min_duration or 0),
             settings.min_duration or 1,
             settings.half_life is not None,

@@ -1,7 +1,7 @@
 """Keeping labels on their regimes while the model's states are born, split, merged and retired.
 
-The model learns the same states whatever the user has asked for. One that may not have a label of
-its own, under `n_states`, `min_change` or `max_states`, is a *guest* of the nearest label.
+Asking for fewer labels does not make the model pool its states. One that is denied a label of its
+own by `n_states`, `min_change`, `min_duration` or `max_states` is a *guest* of the nearest.
 """
 
 from dataclasses import dataclass, field
@@ -18,6 +18,9 @@ from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.search import FREE
 from sohmm.filters.learning.stream import RETIRED, WINDOW
 from sohmm.filters.learning.structure import Structure
+
+# A stay has lasted `min_duration` if it shows this share of it, as its edges are in doubt.
+LASTING = 0.75
 
 
 @dataclass
@@ -69,13 +72,13 @@ class Labelling:
         registry, model, path = self.registry, structure.trial.model, structure.trial.path
         waiting = [k for k in registry.guests if not registry.labels[k] or k == path[-1]]
         for state in sorted(waiting, key=lambda state: int((path == state).argmax())):
-            if host := self._host(model, state):
+            if host := self._host(model, state, path == state):
                 registry.labels[state] = registry.labels[state] or host
             else:
                 registry.labels[state] = self._found(path == state)
                 registry.guests.remove(state)
 
-    def _host(self, model: Model, state: int) -> int:
+    def _host(self, model: Model, state: int, rows: Flags) -> int:
         """The label whose guest a state must be, or 0 if it may have its own."""
         registry, settings = self.registry, self.learner.settings
         if self.min_change is not None:
@@ -83,6 +86,9 @@ class Labelling:
             apart[registry.guests] = np.inf
             if apart.min() < 1:
                 return registry.labels[int(apart.argmin())]
+        edges = np.flatnonzero(np.diff(rows, prepend=False, append=False))
+        if (edges[1::2] - edges[::2]).max(initial=1) < LASTING * (settings.min_duration or 1):
+            return self._nearest(model, state)
         # Only values that are new are worth a retirement.
         is_new = not registry.labels[state]
         fits = self._can_retire() if is_new else len(registry.active) < settings.max_states

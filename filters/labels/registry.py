@@ -47,6 +47,8 @@ class Registry:
     """The label of each state of the model, retired ones included. States may share one."""
     guests: list[int] = field(default_factory=list)
     """The states that have their label only because it was the nearest."""
+    levels: list[list[float]] = field(default_factory=list)
+    """Of the states of an initial model, which come first, as given and in the window's units."""
     entries: dict[int, Entry] = field(default_factory=dict)
     changes: list[CountChange] = field(default_factory=list)
     issued: int = 0
@@ -81,6 +83,7 @@ class Registry:
         """Follow the model, which has lost these states."""
         kept = np.flatnonzero(~states).tolist()
         self.labels = [self.labels[state] for state in kept]
+        self.levels = [self.levels[state] for state in kept if state < len(self.levels)]
         self.guests = [place for place, state in enumerate(kept) if state in self.guests]
 
     def event(

@@ -6,7 +6,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.inference import run
-from sohmm.filters.learning import doubt, moves, stream
+from sohmm.filters.learning import doubt, fleet, moves, stream
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
 from sohmm.filters.learning.search import Search
@@ -98,7 +98,7 @@ class Review:
             born = self.search.candidate(start, proposed)
             if born is None and self.reason == run.CANDIDATE:
                 self.learner.schedule.note_refusal()
-        return born
+        return born or fleet.calibrated(start, self.search.given)
 
     def _searched(self, start: Structure) -> Structure:
         learner, schedule, search, structure = (

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Ints
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL, Space
 from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning import cuts, gap, likelihood, moves, trust
+from sohmm.filters.learning.fleet import counterpart
 from sohmm.filters.learning.likelihood import fitted, own_rows, surplus, value
 from sohmm.filters.learning.onsets import scan
 from sohmm.filters.learning.reference import References
@@ -36,8 +37,6 @@ DRIFTING = 10.0
 SAME_LEVEL = 2.0
 # Rows this many times the range of the latest few away from them are at another level.
 OTHER_LEVEL = 4.0
-# A given state that has not been seen here may lie this share of the way to its neighbour.
-MACHINES_DIFFER = 0.3
 
 
 @dataclass
@@ -48,6 +47,8 @@ class Search:
     """How firmly each state at the start of the review is held."""
     labels: list[int]
     """Of the same states. A free one may merge with any other that has its label."""
+    given: Floats
+    """The levels that the first states came with, if they are an initial model's."""
     support: int
     """Rows that a new state needs."""
     least_stay: int
@@ -86,8 +87,8 @@ class Search:
 
     def birth(self, structure: Structure, onset: int) -> Structure | None:
         rows = np.arange(len(structure.trial.path)) >= onset
-        if adopted := self._adoption(structure, rows):
-            return adopted
+        if (state := counterpart(structure, rows, self.given, 2 * self.support)) is not None:
+            return moves.renewed(structure, state, rows)
         new = moves.born(structure, rows, by_density=False)
         # EM has since moved its borders.
         is_lost = (new.standing < 1) & (new.contrast["distance"] < trust.PLAIN)
@@ -99,8 +100,11 @@ class Search:
         rows = np.arange(len(structure.trial.path)) >= (onset := max(onset, level))
         if rows.sum() < self.support:
             return None
-        if adopted := self._adoption(structure, rows):
-            return adopted
+        state = counterpart(structure, rows, self.given, 2 * self.support)
+        if state is not None and (
+            structure.distances(rows)[state] >= trust.FAINT or self._pays(structure, onset)
+        ):
+            return moves.renewed(structure, state, rows)
         # The parent may fit badly for what it holds already, which is no reason to add more.
         is_strange = level and _are_strange(structure, rows)
         if not (is_strange or structure.is_another_level(rows) or self._pays(structure, onset)):
@@ -122,31 +126,6 @@ class Search:
         earned = likelihood.birth_surplus(trial, parent, index, onset, elsewhere)
         self.best_surplus = max(self.best_surplus, earned)
         return earned > 0
-
-    def _adoption(self, structure: Structure, rows: Flags) -> Structure | None:
-        """Rows near a state of an initial model that has yet to be seen here are that state."""
-        path, model = structure.trial.path, structure.trial.model
-        sizes = structure.sizes - np.bincount(path[rows], minlength=structure.states)
-        is_unseen: Flags = (self._holds(structure) == GIVEN) & (sizes < 2 * self.support)
-        if (
-            not is_unseen.any()
-            or structure.states < 2
-            or structure.trial.block.space.family != REAL
-        ):
-            return None
-        means, distances = model.means(), structure.distances(rows)
-        if distances[state := int(distances.argmin())] < trust.FAINT:
-            return None
-        reach = np.maximum(np.abs(means - means[state]), 1e-300)
-        reach[state] = math.inf
-        scale = np.maximum(np.abs(means[state]), reach.min(axis=0))
-        moved = np.abs(structure.level(rows) - means[state])
-        is_near = (
-            moved
-            < MACHINES_DIFFER * np.minimum(scale, reach.max(axis=1).min())
-            + model.spreads(REAL)[state]
-        )
-        return moves.renewed(structure, state, rows) if is_unseen[state] and is_near.all() else None
 
     def division(self, structure: Structure, state: int) -> Structure | None:
         """States that take turns within this one, or else other modes for it."""

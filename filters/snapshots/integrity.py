@@ -99,6 +99,11 @@ def check_header(
     _require(isinstance(labels, list) and set(labels) <= set(registry.entries), "labels")
     for guest in registry.guests:
         _require_integer(guest, "a guest", 0, len(labels) - 1)
+    _require(isinstance(registry.levels, list) and len(registry.levels) <= states, "levels")
+    for level in registry.levels:
+        _require(isinstance(level, list) and len(level) == columns, "a level")
+        for number in level:
+            checks.number("a level", number, -(LARGEST**2), LARGEST**2)
     hosts = {label for state, label in enumerate(labels) if state not in registry.guests}
     _require(isinstance(registry.guests, list) and hosts == set(labels), "guests")
     _require(not settings.textbook or labels == list(range(1, len(labels) + 1)), "labels")

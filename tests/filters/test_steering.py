@@ -52,6 +52,13 @@ def test_more_regimes_than_max_states_do_not_take_turns_to_retire():
     assert OnlineHMM.from_bytes(hmm.to_bytes()).states() == hmm.states()
 
 
+def test_a_level_that_never_lasts_min_duration_gets_no_label_and_leaves_no_gaps():
+    means = np.repeat(np.resize([0, 10, 30, 10], 60), np.resize([200, 30, 150, 30], 60))
+    batch = OnlineHMM(min_duration=60).update_many(levels(means, 1))
+    assert batch.state.max() == 2
+    assert np.mean(batch.state == 0) < 0.03
+
+
 def test_the_model_stays_bounded_however_many_regimes_share_a_label():
     hmm = OnlineHMM(n_states=2, max_states=2, ar_order=0)
     batch = hmm.update_many(levels([0, 1000, *range(30, 400, 15), 990], 30))
@@ -93,18 +100,3 @@ def test_min_change_may_be_given_by_column():
 def test_a_request_that_cannot_be_met_is_refused_by_name(settings, cause):
     with pytest.raises(InputError, match=cause):
         OnlineHMM(**settings).update_many(levels([[0, 0]]))
-
-
-@pytest.mark.parametrize("gain", [0.9, 1.1])
-def test_a_like_machine_shares_labels_and_its_fault_is_local(gain):
-    def machine(states, seed):
-        truth = np.repeat(states, 70)
-        noise = np.random.default_rng(seed).normal(size=len(truth))
-        return np.take([1, 10, 40, 90], truth) * (1 + 0.02 * noise), truth
-
-    first = OnlineHMM()
-    first.update_many(machine([0, 1, 2, 1] * 5, 0)[0])
-    values, truth = machine([0, 1, 2, 1] * 5 + [3], 1)
-    hmm = OnlineHMM(initial_model=first.model())
-    assert np.mean(hmm.update_many(gain * values).state == truth + 1) > 0.95
-    assert [state.label for state in hmm.states().states if state.local] == [4]

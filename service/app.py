@@ -17,7 +17,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from sohmm.filters.warm_up import warm_up
-from sohmm.service import problems, upkeep
+from sohmm.service import forking, problems, upkeep
 from sohmm.service.connectors import routes as connectors
 from sohmm.service.connectors.defaults import Defaults
 from sohmm.service.connectors.notifier import notifying
@@ -32,6 +32,7 @@ from sohmm.service.metrics import Meter
 from sohmm.service.options import Options
 from sohmm.service.patience import Patience
 from sohmm.service.routes import (
+    corrections,
     events,
     forecast,
     observations,
@@ -56,6 +57,7 @@ _ROUTERS = (
     connectors,
     present,
     streams,
+    corrections,
     past,
     usage,
     dashboard,
@@ -111,7 +113,7 @@ async def _lifespan(options: Options, _: FastAPI) -> AsyncIterator[dict[str, obj
             is_ready = partial(loop.call_soon_threadsafe, streams.kernels_ready.set)
             Thread(target=_load_kernels, args=[is_ready], daemon=True).start()
             chores = [feed.watch(database.query(reads.counter, "events"))]
-            chores.append(upkeep.keep_evicting(streams))
+            chores += [upkeep.keep_evicting(streams), forking.keep_sweeping(streams)]
             if options.retain_days is not None:
                 chores.append(upkeep.keep_forgetting(streams, options.retain_days))
             tasks = [asyncio.create_task(chore) for chore in chores]

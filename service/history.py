@@ -146,6 +146,12 @@ def within(head: Head, start: int, end: int) -> tuple[int, int]:
     return start, max(start, min(end, head.t + 1))
 
 
+def require_same(stream: Stream, head: Head) -> None:
+    """Refuse a stream that was made again since its history was read."""
+    if stream.head.incarnation != head.incarnation:
+        raise _removed_meanwhile(head)
+
+
 def _outline(engine: OnlineHMM) -> Outline:
     states, names = {state.label: state for state in engine.states().states}, {}
     for label, state in states.items():
@@ -159,8 +165,7 @@ def _outline(engine: OnlineHMM) -> Outline:
 
 async def _smooth(streams: Streams, head: Head, records: Records) -> Hindsight:
     def work(stream: Stream) -> Hindsight:
-        if stream.head.incarnation != head.incarnation:
-            raise _removed_meanwhile(head)
+        require_same(stream, head)
         return stream.engine.hindsight(
             records.value, records["time"], start=records.start, restarts=records.restarts
         )

@@ -10,6 +10,7 @@ MAX_STREAMS_PER_CALL = 10_000
 DEFAULT_PAGE = 1000
 MAX_PAGE = 100_000
 MAX_PAGE_NUMBERS = 1_000_000  # a page of wide vectors is cut short to hold no more
+MAX_DROPPED = 1000  # stretches that one fork leaves out
 MAX_EVENT_READERS = 500
 MAX_INDEX = 2**53  # the largest that JavaScript reads exactly
 STREAM_ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$"

@@ -9,11 +9,10 @@ from datetime import datetime, timedelta, tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from sohmm.filters.arrays import Flags, Floats, Ints
+from sohmm.filters.arrays import Floats, Ints
 from sohmm.service import history, periods
 from sohmm.service.periods import Period
 from sohmm.service.seen import WILD_SECONDS
-from sohmm.service.storage.records import Records
 from sohmm.service.storage.rows import Head
 from sohmm.service.streams import Streams
 
@@ -93,7 +92,7 @@ def _stays(block: history.Block, has_gaps: bool) -> NDArray[np.void]:
     """A value lasts until the next one, or for a usual step if a gap or the end follows it."""
     records = block.records
     times, recording = records["time"], np.cumsum(records["new_sequence"])
-    rows = np.flatnonzero(np.isfinite(times) & _is_observed(records))
+    rows = np.flatnonzero(np.isfinite(times) & records.is_observed())
     rows = rows[np.lexsort((times[rows], recording[rows]))]
     stays = np.empty(len(rows), _STAY)
     stays["begin"], stays["state"] = times[rows], block.labels.state[rows]
@@ -107,12 +106,6 @@ def _stays(block: history.Block, has_gaps: bool) -> NDArray[np.void]:
     stays["end"][is_cut] = stays["begin"][is_cut] + usual
     own = (records.start + rows >= block.start) & (records.start + rows < block.end)
     return _joined(stays[own & (stays["end"] > stays["begin"]) & (stays["state"] > 0)])
-
-
-def _is_observed(records: Records) -> Flags:
-    if records.symbols is not None:
-        return np.array([symbol is not None for symbol in records.symbols])
-    return np.asarray(~np.isnan(records["value"].reshape(len(records), -1)).all(axis=1))
 
 
 def _joined(stays: NDArray[np.void]) -> NDArray[np.void]:

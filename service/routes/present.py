@@ -1,20 +1,14 @@
 """Questions to a stream's model as it is now."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Path, Request, Response
+from fastapi import Request, Response
 
-from sohmm.filters.forms.results import Diagnostics, State, StateCount, States
+from sohmm.filters.forms.results import Diagnostics, StateCount, States
 from sohmm.filters.online import OnlineHMM
-from sohmm.service import bodies
-from sohmm.service.errors import ProblemError
-from sohmm.service.limits import MAX_INDEX
 from sohmm.service.replies import json_reply
-from sohmm.service.routes import openapi
 from sohmm.service.routes.common import StreamId, new_router, streams_of
-from sohmm.service.routes.schemas import NameBody
-from sohmm.service.stream import Stream
 
 router = new_router("Read")
 
@@ -29,27 +23,6 @@ async def get_state_count(request: Request, id: StreamId) -> Response:
 async def get_states(request: Request, id: StreamId) -> Response:
     """What each label stands for, and the chances of moving between them."""
     return await _answer(request, id, lambda engine: engine.states())
-
-
-@router.patch(
-    "/v1/streams/{id}/states/{label}",
-    response_model=State,
-    openapi_extra=openapi.json_body(NameBody, {"A name": {"name": "idle"}}),
-)
-async def name_state(
-    request: Request, id: StreamId, label: Annotated[int, Path(le=MAX_INDEX, examples=[1])]
-) -> Response:
-    """Name a state."""
-    body = NameBody.model_validate(await bodies.read_json(request))
-
-    def work(stream: Stream) -> State:
-        try:
-            stream.engine.name_state(label, body.name)
-        except KeyError:
-            raise ProblemError(404, f"stream {id!r} has no state {label}") from None
-        return next(state for state in stream.engine.states().states if state.label == label)
-
-    return json_reply(await streams_of(request).use(id, work))
 
 
 @router.get("/v1/streams/{id}/model", response_model=dict[str, Any])

@@ -104,13 +104,13 @@ async def make_stream(request: Request, id: StreamId) -> Response:
 
     streams = streams_of(request)
     is_new = await streams.use(id, work, create=lambda: OnlineHMM(**settings.to_dict()))
-    return await _described(request, id, 201 if is_new else 200)
+    return await described(request, id, 201 if is_new else 200)
 
 
 @router.get("/v1/streams/{id}", response_model=StreamReply)
 async def get_stream(request: Request, id: StreamId) -> Response:
     """The stream's position and state, with its declared and inferred settings."""
-    return await _described(request, id)
+    return await described(request, id)
 
 
 @router.patch(
@@ -133,7 +133,7 @@ async def change_stream(request: Request, id: StreamId) -> Response:
         stream.tag(body.tags or {})
 
     await streams_of(request).use(id, work)
-    return await _described(request, id)
+    return await described(request, id)
 
 
 @router.get("/v1/streams/{id}/sources", response_model=SourcePage)
@@ -192,10 +192,10 @@ async def import_snapshot(request: Request, id: StreamId) -> Response:
     service = service_of(request)
     async with service.large_bodies:
         is_new = await service.streams.use(id, work, create=lambda: OnlineHMM.from_bytes(snapshot))
-    return await _described(request, id, 201 if is_new else 200)
+    return await described(request, id, 201 if is_new else 200)
 
 
-async def _described(request: Request, stream_id: str, status: int = 200) -> Response:
+async def described(request: Request, stream_id: str, status: int = 200) -> Response:
     def describe(stream: Stream) -> Response:
         engine = stream.engine
         more = {

@@ -16,6 +16,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from sohmm.filters.arrays import Flags
 from sohmm.filters.forms.results import Batch, Symbol, Update, Values
 
 RESULTS = {
@@ -172,6 +173,20 @@ class Records:
         """Keep some rows, whose indices `start` then no longer tells."""
         symbols = self.symbols and [self.symbols[row] for row in rows.tolist()]
         return Records(self.start, self.table[rows], symbols)
+
+    def is_observed(self) -> Flags:
+        """Which rows are not wholly missing."""
+        if self.symbols is not None:
+            return np.array([symbol is not None for symbol in self.symbols])
+        return np.asarray(~np.isnan(self["value"].reshape(len(self), -1)).all(axis=1))
+
+    def without_values(self, rows: Flags) -> "Records":
+        """Make some rows' values missing."""
+        table = self.table.copy()
+        table["value"][rows] = np.nan
+        pairs = zip(self.symbols or (), rows.tolist(), strict=False)
+        symbols = self.symbols and [None if is_gone else symbol for symbol, is_gone in pairs]
+        return Records(self.start, table, symbols)
 
     def sequences(self) -> Iterator["Records"]:
         """Cut before each new recording."""

@@ -49,7 +49,7 @@ def store(
         for (stream_id, *_), count in zip(rows, counts, strict=True):
             outcomes[stream_id] = Outcome.STORED if count else Outcome.OUTDATED
     stored = [change for change in changes if outcomes[change.head.id] is Outcome.STORED]
-    chunks = (row for change in stored for row in _chunk_rows(change.head, change.records))
+    chunks = (row for change in stored for row in chunk_rows(change.head, change.records))
     tables.insert(connection, "sohmm_chunks", chunks)
     _write_beside(connection, stored)
     for change in stored:
@@ -106,7 +106,7 @@ def _swap(connection: Connection, rows: list[Any], driver: Driver, holder: int) 
     return connection.rowcounts(sql, swaps)
 
 
-def _chunk_rows(head: Head, records: Records | None) -> Iterator[tuple[Any, ...]]:
+def chunk_rows(head: Head, records: Records | None) -> Iterator[tuple[Any, ...]]:
     if records is not None:
         for start in range(records.start, records.end, _CHUNK_LENGTH):
             part = records.between(start, start + _CHUNK_LENGTH)
@@ -147,7 +147,7 @@ def _merge_chunks(connection: Connection, head: Head, block: int, end: int) -> N
     ).fetchall()
     merged = reads.records(connection, head.incarnation, start, end)
     connection.execute("DELETE FROM sohmm_chunks WHERE incarnation = ? AND start >= ?", recent)
-    tables.insert(connection, "sohmm_chunks", _chunk_rows(head, merged))
+    tables.insert(connection, "sohmm_chunks", chunk_rows(head, merged))
 
 
 def _insert_events(connection: Connection, changes: Sequence[Change]) -> None:

@@ -68,6 +68,18 @@ class Client:
         """Only for what is safe to send again."""
         return self._request("POST", path, content=content, headers=headers)
 
+    def change(self, method: str, path: str, body: object = None) -> Any:
+        """For what is not safe to send again, so only on a client that does not retry."""
+        return self._json(self._request(method, path, body))
+
+    def table(self, path: str, **query: Any) -> Iterator[str]:
+        """Yield the pages of a CSV reply, with one header."""
+        reply = self._request("GET", path, params=query | {"format": "csv"})
+        yield reply.text
+        while following := reply.links.get("next"):
+            reply = self._request("GET", path + following["url"])
+            yield reply.text.partition("\n")[2]
+
     def stream(self, stream: str) -> dict[str, Any] | None:
         try:
             found: dict[str, Any] = self.get(f"/v1/streams/{stream}")

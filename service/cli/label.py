@@ -14,8 +14,9 @@ examples:
 import argparse
 from pathlib import Path
 
-from sohmm.service.cli.arguments import add_shared_arguments, require_files, settings_of
+from sohmm.service.cli.arguments import add_shared_arguments, require_files
 from sohmm.service.cli.errors import CommandError
+from sohmm.service.cli.settings import settings_of
 
 _IMAGES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 

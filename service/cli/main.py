@@ -19,6 +19,13 @@ COMMANDS: dict[str, str] = {
     "send": "post a file or a pipe to a running service",
     "pull": "load the past of a Prometheus query into a running service",
     "label": "label a file with no server, and plot it",
+    "states": "list a stream's states",
+    "usage": "print a stream's hours in each state, by shift or by day",
+    "name": "name a state",
+    "merge": "make one state of two",
+    "teach": "give a stretch as an example of a named state",
+    "forget": "drop a state",
+    "fork": "learn a stream again, with other settings or without a stretch",
     "copy": "copy a database, to back it up or move it to PostgreSQL",
 }
 

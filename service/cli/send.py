@@ -13,11 +13,12 @@ examples:
 """
 
 import argparse
-import os
 import re
 
-from sohmm.service.cli.arguments import add_shared_arguments, require_files, settings_of
+from sohmm.service.cli.arguments import add_shared_arguments, require_files
 from sohmm.service.cli.errors import CommandError
+from sohmm.service.cli.remote import add_url
+from sohmm.service.cli.settings import settings_of
 from sohmm.service.errors import BAD_ID
 from sohmm.service.limits import STREAM_ID_PATTERN
 from sohmm.service.options import environment_token
@@ -26,11 +27,7 @@ from sohmm.service.options import environment_token
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE ... [--stream ID] [--url URL] [--column NAME ...] [options]"
     parser.add_argument("--stream", metavar="ID", help="default: one for each file, named after it")
-    parser.add_argument(
-        "--url",
-        default=os.environ.get("SOHMM_URL") or "http://127.0.0.1:8000",
-        help="default: SOHMM_URL, or http://127.0.0.1:8000",
-    )
+    add_url(parser)
     overlap = parser.add_mutually_exclusive_group()
     overlap.add_argument("--append", action="store_true", help="send every row, seen or not")
     overlap.add_argument(

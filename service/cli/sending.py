@@ -12,6 +12,7 @@ from sohmm.service.cli.client import Client, RefusalError
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.cli.main import describe
 from sohmm.service.cli.overlap import Keys
+from sohmm.service.cli.remote import Remote
 from sohmm.service.cli.resume import DoubtError, Resumption, digests_for, record_of
 from sohmm.service.cli.sources import (
     Series,
@@ -23,7 +24,7 @@ from sohmm.service.cli.sources import (
     title_of,
 )
 from sohmm.service.cli.stored import History
-from sohmm.service.cli.terminal import counted, note, progress_bar, states_table
+from sohmm.service.cli.terminal import counted, note, progress_bar
 from sohmm.service.files.chunk import Chunk
 from sohmm.service.files.table import Table
 
@@ -186,17 +187,9 @@ class Sender:
         delivery.added += len(batch)
 
     def _report(self, delivery: _Delivery) -> None:
-        stream_id = delivery.series.id
-        now = self._client.get(f"/v1/streams/{stream_id}")
-        states = self._client.get(f"/v1/streams/{stream_id}/states")["states"]
         skipped = f", skipped {delivery.held:,} already there" * bool(delivery.held)
-        print(
-            f"{stream_id}: added {counted(delivery.added, 'row')}{skipped}; "
-            f"{counted(now['state_count'], 'state')} in {counted(now['t'] + 1, 'observation')}"
-        )
-        in_seconds = now["settings"]["dynamics"] == "continuous"
-        print(*states_table(states, now["inferred"]["columns"], in_seconds=in_seconds), sep="\n")
-        print(f"  {self._client.link(stream_id)}", flush=True)
+        news = f"added {counted(delivery.added, 'row')}{skipped}; "
+        Remote(self._client, delivery.series.id).report(news)
 
 
 def _tags(series: Series) -> dict[str, str]:

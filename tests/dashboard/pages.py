@@ -58,3 +58,12 @@ def drop(page, name, text):
         [name, text],
     )
     page.locator("main").dispatch_event("drop", {"dataTransfer": dropped})
+
+
+def swipe(page, chart, *shares):
+    """Drag a finger through shares of the way along a chart."""
+    finger = page.context.new_cdp_session(page)
+    for kind, share in zip(["Start", *["Move"] * len(shares)], shares, strict=False):
+        points = [dict(zip("xy", point(page, chart, share), strict=True))]
+        finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import PALETTE, PHONE, point, ribbon
+from tests.dashboard.pages import PALETTE, PHONE, point, ribbon, swipe
 from tests.dashboard.streams import MARKUP, MIDNIGHT, levels, patch, post, read
 
 
@@ -173,20 +173,6 @@ def test_the_forecasts_tooltip_has_its_median_and_intervals(visit, server, three
     assert list(map(float, figures.groups())) == pytest.approx(expected, abs=0.01)
 
 
-def test_a_merged_label_is_marked_in_the_legend(visit, server, three_states):
-    def merge(route):
-        table = route.fetch().json()
-        table["states"][0]["name"] = "idle"
-        table["states"][1]["merged_into"] = 1
-        route.fulfill(json=table)
-
-    page = visit(server, "#add")
-    page.route("**/states?", merge)
-    page.goto(f"{server.url}/#stream={three_states}")
-    expect(page.locator("#legend .state").nth(1)).to_have_text("2State 2(merged into idle)")
-    expect(page.locator("#state-rows tr").nth(1)).to_contain_text("merged into idle")
-
-
 def test_a_phone_cuts_no_figure(visit, server):
     stream = post(server, levels(*range(1000, 9000, 1000), stay=1039), start=MIDNIGHT, step=1)
     page = visit(server, f"#stream={stream}", **PHONE)
@@ -283,10 +269,6 @@ def test_a_stream_is_followed_from_empty_to_deleted(visit, server):
 
 def test_a_phone_zooms_by_finger_and_needs_no_sideways_scrolling(visit, server, three_states):
     page = visit(server, f"#stream={three_states}", **PHONE)
-    box = page.locator("#series .u-over").last.bounding_box()
-    finger = page.context.new_cdp_session(page)
-    for kind, shares in [("Start", [0.25]), ("Move", [0.4]), ("Move", [0.5]), ("End", [])]:
-        points = [{"x": box["x"] + share * box["width"], "y": box["y"] + 50} for share in shares]
-        finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    swipe(page, "#series", 0.25, 0.4, 0.5)
     expect(page.locator("#range")).to_have_text("t = 200 to 399")
     assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -106,3 +107,38 @@ def test_an_event_of_an_unknown_type_is_shown_by_its_text(visit, server, day):
         [f"2027-01-01 00:05Season found{MARKUP}", "State pinned1State 1"]
     )
     expect(page.get_by_label("Type of event")).to_contain_text("Season found")
+
+
+def test_each_kind_of_event_says_what_happened(visit, server):
+    values = np.random.default_rng(0).normal([5, 100], 0.01, (300, 2))
+    values[100:200, 1] += 30
+    values[250, 0] = 9
+    stream = post(server, values, start=MIDNIGHT, columns=["flow", "heat"])
+    page = visit(server, f"#stream={stream}")
+    rows, events = page.locator("#events button"), read(server, stream, "events")["events"]
+    expect(rows).to_have_count(len(events))
+    titles = rows.evaluate_all("(rows) => rows.map((row) => row.title)")
+    assert titles == [event["text"] for event in reversed(events)]
+    expect(rows.first).to_have_text(re.compile(r"^2027-01-01 04:10Anomaly.*flow was 9, expected 5"))
+    birth = rows.filter(has_text="New state").first
+    expect(birth).to_contain_text("01:40New state1State 1 → 2State 2 · heat from 100 to 130")
+
+
+def test_a_split_is_a_new_label_and_not_a_new_state(visit, server):
+    page = visit(server, f"#stream={post(server, levels(*[0, 5, 10] * 70, stay=1))}")
+    expect(page.locator("#events button", has_text="Split")).to_have_count(2)
+    expect(page.locator("#events button", has_text="New label")).to_have_count(2)
+    expect(page.locator("#events button", has_text="New state")).to_have_count(1)
+
+
+def test_a_drift_shows_both_of_its_levels(visit, server):
+    values = levels(0, stay=6000) + np.linspace(0, 12, 6000)
+    stream = post(server, values, half_life=100)
+    [*_, drift] = read(server, stream, "events", type="state_drifted")["events"]
+    page = visit(server, f"#stream={stream}")
+    page.get_by_label("Type of event").select_option("Drift")
+    row = page.locator("#events button", has_text="Drift").first
+    shown = re.search(r"State \d · from (\S+) to ([\d.]+)", row.text_content())
+    assert list(map(float, shown.groups())) == pytest.approx(
+        [drift["before"], drift["after"]], 0.01
+    )

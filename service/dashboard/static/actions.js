@@ -1,10 +1,11 @@
 // What can be done with a stream: download it, or delete it.
 
 import { request, streamPath, unreachable } from "./api.js";
+import { ask } from "./dialog.js";
 import { byId, element, onPress, setEnabled, setText } from "./dom.js";
 import { plural } from "./format.js";
 import { titleOf } from "./heading.js";
-import { isLocal, moment } from "./time.js";
+import { isLocal } from "./time.js";
 
 const MAX_INTERVALS = 100_000; // the longest page
 const SAVING_TIME = 60_000; // for the browser to copy a download out of the page's memory
@@ -28,31 +29,35 @@ async function download(button, name, path, query) {
   setEnabled(button, true);
 }
 
-/** The intervals begin at the midnight before the first value, in the chosen zone. */
-function usageQuery({ clock, first_t }) {
+/** The intervals begin at the midnight before the first value, in the stream's or the chosen zone. */
+function usageQuery({ clock, first_t, settings }) {
   const first = clock.elapsed ? null : clock.at(first_t);
+  const chosen = isLocal() ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC";
+  const timeZone = settings.timezone ?? chosen;
+  // Swedish writes a date as ISO 8601 does.
+  const day = first === null ? null : new Date(1000 * first).toLocaleDateString("sv", { timeZone });
   return {
     every: byId("usage-every").value,
-    since: first === null ? null : `${moment(first).split(" ")[0]}T00:00`,
-    timezone: isLocal() ? Intl.DateTimeFormat().resolvedOptions().timeZone : "UTC",
+    since: day && `${day}T00:00`,
+    timezone: timeZone,
     limit: MAX_INTERVALS,
   };
 }
 
 function askToDelete(stream) {
-  setText(byId("delete-title"), `Delete ${titleOf(stream)}?`);
-  setText(byId("delete-size"), plural(stream.t + 1 - stream.first_t, "value"));
-  setText(byId("delete-trouble"), "");
-  byId("delete-confirm").onclick = async () => {
-    try {
-      await request(streamPath(stream.id), {}, { method: "DELETE" });
-    } catch (error) {
-      if (error.status !== 404) return setText(byId("delete-trouble"), error.message);
-    }
-    byId("delete-dialog").close();
-    location.hash = "";
-  };
-  byId("delete-dialog").showModal();
+  const size = plural(stream.t + 1 - stream.first_t, "value");
+  ask({
+    title: `Delete ${titleOf(stream)}?`,
+    text: `Its ${size}, its states and its events will be gone for good.`,
+    verb: "Delete",
+    isFinal: true,
+    async act(signal) {
+      await request(streamPath(stream.id), {}, { method: "DELETE", signal }).catch(
+        (error) => error.status === 404 || Promise.reject(error),
+      );
+      return "";
+    },
+  });
 }
 
 export function showActions(stream) {
@@ -69,8 +74,4 @@ export function showActions(stream) {
   onPress(byId("delete"), () => askToDelete(stream));
 }
 
-byId("delete-cancel").onclick = () => byId("delete-dialog").close();
-addEventListener("hashchange", () => {
-  byId("delete-dialog").close();
-  setText(byId("action-trouble"), "");
-});
+addEventListener("hashchange", () => setText(byId("action-trouble"), ""));

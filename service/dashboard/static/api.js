@@ -70,3 +70,13 @@ export async function request(path, query = {}, { headers, json, ...options } = 
 
 /** Returns the JSON reply. */
 export const call = async (...given) => (await request(...given)).json().catch(unreachable);
+
+/** An id that no stream has or, as a long table's do, begins with. */
+export async function unusedId(stem) {
+  const firstFrom = async (start) => (await call("v1/streams", { start, limit: 1 })).streams[0]?.id;
+  for (let copy = 1; ; copy++) {
+    const id = copy === 1 ? stem : `${stem}-${copy}`;
+    const [same, longer] = await Promise.all([id, `${id}:`].map(firstFrom));
+    if (same !== id && !longer?.startsWith(`${id}:`)) return id;
+  }
+}

@@ -16,27 +16,37 @@ const TITLES = {
   states_merged: "Merge",
   state_split: "Split",
   state_retired: "Retirement",
+  state_taught: "Taught",
+  state_forgotten: "Forgotten",
+  stream_forked: "Fork",
   anomaly: "Anomaly",
 };
 
 const titleOf = (type) =>
   TITLES[type] ?? type.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 
-function levels({ before, after }) {
-  if (typeof before !== "number" || typeof after !== "number") return "";
-  const step = Math.abs(after - before) / 10 || undefined;
-  return `from ${number(before, step)} to ${number(after, step)}`;
+/** Of a vector, those of the column that moved most. */
+function levels({ type, before, after, columns }, stream) {
+  const [name] = columns ?? [];
+  const place = stream.inferred.columns ? stream.columns.indexOf(name) : Number(name);
+  const [from, to] = [before, after].map((all) => (Array.isArray(all) ? all[place] : all));
+  if (from == null || to == null) return "";
+  const [was, is] = [from, to].map((level) => number(level, Math.abs(to - from) / 10 || undefined));
+  const subject = name === undefined ? "" : `${stream.columns[place]} `;
+  return subject + (type === "anomaly" ? `was ${is}, expected ${was}` : `from ${was} to ${is}`);
 }
 
-function describe(event, began, { states }) {
+function describe(event, began, stream) {
   const { type, state, previous, score, columns, t, onset, time, text } = event;
-  if (text && !(type in TITLES)) return [text];
-  const tags = [previous, state].filter(Boolean).map((label) => stateTag(label, states));
+  if (text && (type === "stream_forked" || !(type in TITLES))) return [text];
+  const tags = [previous, state].filter(Boolean).map((label) => stateTag(label, stream.states));
   const what = score == null ? tags : [`score ${number(score)}`];
+  const moved = levels(event, stream);
+  const others = columns?.slice(moved ? 1 : 0) ?? [];
   const wait = began !== null && time > began ? duration(time - began) : plural(t - onset, "value");
   const notes = dotted(
-    levels(event),
-    columns?.length && `most in ${columns.join(", ")}`,
+    moved,
+    others.length && `${moved ? "also" : "most in"} ${others.join(", ")}`,
     onset < t && `confirmed ${wait} later`,
   );
   return [
@@ -96,7 +106,7 @@ export class Events {
       rows[index].title = event.text ?? "";
       rows[index].replaceChildren(
         element("span", {}, clock.when(event.onset, began)),
-        strong(titleOf(event.type)),
+        strong(event.novel === false ? "New label" : titleOf(event.type)),
         element("span", {}, ...describe(event, began, stream)),
       );
     });

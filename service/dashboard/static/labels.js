@@ -64,8 +64,12 @@ export const knownStates = ({ state, state_name }) => new Map([[state, { name: s
 export const stateTag = (label, states) =>
   element("span", { className: "state" }, badge(label), element("bdi", {}, nameOf(label, states)));
 
-/** Why a label no longer counts as a state, if it does not. */
+/** Whether a label still counts as a state. */
+export const isLive = ({ merged_into, retired }) => !merged_into && !retired;
+
+/** Why a label no longer counts as a state, if it does not. A forgotten one is not in `states`. */
 export function fateOf(label, states) {
+  if (label && !states.has(label)) return "forgotten";
   const { merged_into, retired } = states.get(label) ?? {};
   return merged_into ? `merged into ${nameOf(merged_into, states)}` : retired ? "retired" : "";
 }

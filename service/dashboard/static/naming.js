@@ -4,7 +4,7 @@ import { reload } from "./address.js";
 import { call, identityOf, isPassing, streamPath } from "./api.js";
 import { byId, element, setText } from "./dom.js";
 
-const MAX_NAME_LENGTH = 256;
+export const MAX_NAME_LENGTH = 256;
 
 const unsaved = new Map();
 const keyOf = (stream, label) => `${identityOf(stream)}/${label}`;

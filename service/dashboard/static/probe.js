@@ -26,6 +26,8 @@ export class Probe {
   #spans = [];
   #t = null;
   #dragStart = null;
+  /** The end of a stretch that the keyboard has marked. */
+  #marked = null;
 
   /**
    * `describe(position)` gives the tooltip's rows for one of the spans. With
@@ -40,6 +42,7 @@ export class Probe {
     box.onpointerdown = (event) => {
       if (event.button !== 0) return;
       this.#dragStart = onSelect ? event.clientX : null;
+      this.#marked = null;
       box.setPointerCapture(event.pointerId);
       box.onpointermove(event);
     };
@@ -92,7 +95,9 @@ export class Probe {
   }
 
   #cover(...ends) {
-    const [left, right] = ends.map((t) => this.#pixelOf(t)).sort((a, b) => a - b);
+    const { min, max } = this.#plot.scales.x;
+    const pixels = ends.map((t) => this.#pixelOf(Math.max(min, Math.min(max, t))));
+    const [left, right] = pixels.sort((a, b) => a - b);
     const { over } = this.#plot;
     const top = this.#stack.parent.getBoundingClientRect().top;
     const height = over.getBoundingClientRect().bottom - top;
@@ -101,19 +106,32 @@ export class Probe {
 
   #point(t) {
     this.#t = t;
+    if (t === null) this.#marked = null;
     const position = this.#position;
     this.#tooltip.hidden = this.#cursor.hidden = position < 0;
     if (position < 0) return;
     const { from, to } = this.#spans[position];
     const centre = (from + to) / 2;
-    this.#cover(centre, centre);
-    const rows = this.#describe(position).map((row) => element("div", {}, ...row));
+    this.#cover(this.#marked?.from ?? centre, centre);
+    const hint = this.#marked ? [[muted("Enter marks the other end")]] : [];
+    const rows = [...this.#describe(position), ...hint].map((row) => element("div", {}, ...row));
     this.#tooltip.replaceChildren(...rows);
     const [x, width] = [this.#pixelOf(centre), this.#tooltip.offsetWidth];
     const fits = x + OFFSET + width <= this.#stack.parent.clientWidth;
     const scrolledPast = Math.max(0, -this.#stack.parent.getBoundingClientRect().top);
     this.#tooltip.style.left = `${Math.max(0, fits ? x + OFFSET : x - OFFSET - width)}px`;
     this.#tooltip.style.top = `${scrolledPast + 2 * OFFSET}px`;
+  }
+
+  #mark(span) {
+    if (!this.#marked) {
+      this.#marked = span;
+      return this.#point(this.#t);
+    }
+    const from = Math.min(this.#marked.from, span.from) + 0.5;
+    const to = Math.max(this.#marked.to, span.to) + 0.5;
+    this.#point(null);
+    this.#onSelect((from + to) / 2, to - from);
   }
 
   #press(event) {
@@ -129,7 +147,8 @@ export class Probe {
       this.#point((from + to) / 2);
     } else if (factor && here >= 0) {
       this.#onSelect?.(this.#t + 0.5, factor * (this.#spans[last].to - this.#spans[0].from));
-    } else if (event.key === "Escape") this.#point(null);
+    } else if (event.key === "Enter" && here >= 0 && this.#onSelect) this.#mark(this.#spans[here]);
+    else if (event.key === "Escape") this.#point(null);
     else return;
     event.preventDefault();
   }

@@ -10,6 +10,7 @@ import { areElapsed, DAY, moment } from "./time.js";
 
 const CHANGES_IN_VIEW = 30; // of a typical stream, unless the user chooses the period
 const ANCHORS = 200;
+const TICK_WIDTH = 48; // pixels; a label nearer the edge would be cut
 
 /** Stays end where the next begins. `place(stay)` gives one's start on the axis. */
 function spansOf(stays, place, end) {
@@ -40,7 +41,9 @@ function showAxis(period, width) {
     index,
     since + ((until - since) * index) / ANCHORS,
   ]);
-  const ticks = timeTicks(anchors, width / ANCHORS).map(({ t, label }) => {
+  const fits = ({ t }) => width * (1 - t / ANCHORS) >= TICK_WIDTH;
+  const shown = timeTicks(anchors, width / ANCHORS).filter(fits);
+  const ticks = shown.map(({ t, label }) => {
     const tick = element("span", {}, label);
     tick.style.left = `${(100 * t) / ANCHORS}%`;
     return tick;

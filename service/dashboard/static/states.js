@@ -2,7 +2,7 @@
 
 import { byId, element, filled, keepChildren } from "./dom.js";
 import { NONE, number, percent, spread } from "./format.js";
-import { badge, fateOf, nameOf, stateTag } from "./labels.js";
+import { badge, fateOf, isLive, nameOf, stateTag } from "./labels.js";
 import { nameField, showName } from "./naming.js";
 import { duration } from "./time.js";
 
@@ -61,7 +61,7 @@ export function showStates({ states, stay }, stream, columns) {
   states.forEach((state, index) => {
     const row = rows[index];
     showName(row.querySelector("input"), stream, state);
-    const gone = Boolean(state.merged_into || state.retired);
+    const gone = !isLive(state);
     row.classList.toggle("gone", gone);
     const pairs = typical(state, stream, columns).flatMap(([what, figure]) => [
       element("bdi", { title: what }, what),

@@ -5,7 +5,9 @@ import { address, amend, reload } from "./address.js";
 import { call, identityOf, streamPath } from "./api.js";
 import { Clock } from "./clock.js";
 import { ranked, showColumnChoice, shownColumns } from "./columns.js";
+import { showCorrections } from "./corrections.js";
 import { countAnchors, showCount } from "./count.js";
+import { dismiss } from "./dialog.js";
 import { byId, keepChildren, onPress, setEnabled } from "./dom.js";
 import { Events } from "./events.js";
 import { QUANTILES, showForecast } from "./forecast.js";
@@ -102,6 +104,7 @@ export class StreamView {
     this.node.hidden = false;
     showHeading(stream);
     showActions(stream);
+    showCorrections(stream, viewport);
     showColumnChoice(stream.columns, ranking);
     this.#showControls(stream, outlook.recent.columns[0]?.index);
     this.#series.show(overview, stream, events.chosen);
@@ -116,6 +119,7 @@ export class StreamView {
   /** Drops all that was kept of another stream, or of an earlier one with the same id. */
   #forget(identity) {
     this.#identity = identity;
+    dismiss();
     this.#clock = new Clock();
     this.#events = new Events();
     this.#ranking = this.#overview = null;

@@ -1,7 +1,7 @@
 // A dropped file on its way to being streams: its questions, its progress and its failures.
 
 import { address, linkTo, parameters } from "./address.js";
-import { authorization, call, isPassing, Refusal, streamPath, Unreachable } from "./api.js";
+import { authorization, isPassing, Refusal, streamPath, Unreachable, unusedId } from "./api.js";
 import { byId, element, setEnabled, setText, strong } from "./dom.js";
 import { plural, whole } from "./format.js";
 
@@ -20,16 +20,6 @@ const stemOf = (name) =>
     .replace(/[^\w.-]+/g, "-")
     .replace(/^[_.-]+|-+$/g, "")
     .slice(0, MAX_STEM) || "file";
-
-/** An id that no stream has or, as a long table's do, begins with. A drop never adds to one. */
-async function unusedId(stem) {
-  const firstFrom = async (start) => (await call("v1/streams", { start, limit: 1 })).streams[0]?.id;
-  for (let copy = 1; ; copy++) {
-    const id = copy === 1 ? stem : `${stem}-${copy}`;
-    const [same, longer] = await Promise.all([id, `${id}:`].map(firstFrom));
-    if (same !== id && !longer?.startsWith(`${id}:`)) return id;
-  }
-}
 
 /** Resolves to the reply's last line. `fetch` could not tell how much has been sent. */
 function post(path, file, onSent, onLine) {

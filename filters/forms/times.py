@@ -7,7 +7,7 @@ This is the one place that knows how times are spelled. The file reader finds a 
 import math
 import re
 from collections.abc import Mapping, Set
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,35 +22,42 @@ WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
 DIGIT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{4}|\d{6})?"
 """Digits alone are a date only in these forms. Any others are a number."""
 
-_LONGEST = 60
+_LONGEST = 80
 _ISO = re.compile(r"\d{4}(?:-\d\d-\d\d|\d{4}|-?W\d\d-?\d)(?:[T ][-+\d:.,Z]+)?", re.ASCII)
 _SECONDS = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
-_COMPACT = re.compile(r"\d{8}(?:([T ]?)\d{4}(\d\d)?(Z?))?", re.IGNORECASE)
+_COMPACT = re.compile(r"\d{8}(?:([T :_]?)\d{4}(\d\d)?(Z?))?", re.IGNORECASE)
 _FIELD = re.compile(rf"(?P<A>{WEEKDAY})|(?P<B>{MONTH})|\d+", re.IGNORECASE)
 _PARTS = re.compile(
     r"(?P<date>.*?)(?:(?P<joint>T|[ ,_:]+| at )"
-    r"\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[ap]m)?"
+    r"(?P<hour>\d\d?):\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> ?[ap]m)?"
     r"(?P<zone> ?(?:Z|UTC|GMT))?(?P<offset> ?[-+]\d\d(?::?\d\d)?)?)?",
     re.IGNORECASE,
 )
 # For what strptime has no code for. Each must mean the same to Python and to RE2.
 _REWRITES = (
     ("[\xa0\u202f]", " "),
+    (r"[ T]0?0:00[:.0]* (\d\d?[:.]\d)", r" \1"),  # a spreadsheet's date, then its time of day
     (r"(\d,?[ Tt]\d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),
     (r"(\d \d\d?)\.(\d\d)$", r"\1:\2"),
     (r"(:\d\d:\d\d):(\d{3})$", r"\1.\2"),
     (r"(:\d\d),(\d)", r"\1.\2"),
     (r"(\.\d{6})\d+", r"\1"),
+    (r"([-+]\d\d:?\d\d) ?[(\[][A-Za-z/_ ]+[)\]]$", r"\1"),  # a zone's name, after its offset
     (r"(\d)(?:st|nd|rd|th)\b", r"\1"),
     (r"(?i)\bsept\b", "Sep"),
     (r"(?i)(\d ?[ap])\. ?m\.", r"\1m"),
     (r"[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]", r"-\1-\2"),
-    (r"(:\d\d)(?: Uhr| - .*\d \d\d?:[\d:]+)$", r"\1"),  # an interval is read as its start
+    (
+        r"(:\d\d)(?: Uhr| - .*\d \d\d?:[\d:]+| - \d\d?:\d\d)$",
+        r"\1",
+    ),  # an interval is read as its start
     (r"(?i)^(.*\d) (\d\d?) ?([ap]m)$", r"\1 \2:00 \3"),
     (r"\+(\d(?::\d\d)?)$", r"+0\1"),
     (r"(:\d\d ?[A-Z]*)-(\d(?::\d\d)?)$", r"\1-0\2"),
     (r"^(.*\d) (\d\d?:[\d:]+(?: UTC)?) (\d{4})$", r"\1 \3 \2"),
-    (r"^(\d\d?:\d\d)", r"1970-01-01 \1"),
+    (r"(?i)^(?:K?W|week) ?(\d\d?)[-/ ](\d{4})$", r"\2W\1"),
+    (r"(?i)^(\d{4})[- ]?W(\d\d?)$", r"\1-W\2-1"),
+    (r"(?i)^(\d{4})-?W(\d\d)-?(\d)$", r"\1-W\2-\3"),
     (r"(?i)^Q([1-4])[- ](\d{4})$", r"\2Q\1"),
     *((rf"(?i)^(\d{{4}})[- ]?Q{n + 1}$", rf"\1-{3 * n + 1}") for n in range(4)),
     (r"^(\d{4})(\d\d)(\d\d)([ T]\d\d?:)", r"\1-\2-\3\4"),
@@ -67,6 +74,11 @@ class Spelling(NamedTuple):
     """For strptime."""
     is_zoned: bool
 
+    @property
+    def is_day_end(self) -> bool:
+        """Meters call midnight 24:00 of the day before, so the day that is read is one short."""
+        return "24:" in self.format
+
 
 def spelling(text: str, order: str | None) -> Spelling | None:
     """Return how a time is written, or None if it is not one.
@@ -80,6 +92,8 @@ def spelling(text: str, order: str | None) -> Spelling | None:
         if re.search(pattern, text):
             text = re.sub(pattern, replacement, text)
             rewrites.append((pattern, replacement))
+    if re.fullmatch(r"\d{4}-W\d\d?-\d", text):
+        return Spelling(tuple(rewrites), "%G-W%V-%u", False)
     if compact := _COMPACT.fullmatch(text):
         joint, seconds, zone = compact.groups()
         clock = "" if joint is None else f"{joint}%H%M{'%S' * bool(seconds)}{zone}"
@@ -88,7 +102,8 @@ def spelling(text: str, order: str | None) -> Spelling | None:
     if parts is None or not (form := _date_format(parts["date"], order)):
         return None
     if parts["joint"]:
-        form += parts["joint"] + ("%I:%M" if parts["half"] else "%H:%M")
+        hour = "%I" if parts["half"] else "24" if parts["hour"] == "24" else "%H"
+        form += f"{parts['joint']}{hour}:%M"
         form += ":%S" * bool(parts["seconds"]) + ".%f" * bool(parts["fraction"])
         form += re.sub("[a-zA-Z]+", "%p", parts["half"] or "") + (parts["zone"] or "")
         form += re.sub("[-+].*", "%z", parts["offset"] or "")
@@ -174,12 +189,12 @@ def _moment(text: Any) -> datetime:
     if _ISO.fullmatch(iso := text.upper()):
         return datetime.fromisoformat(iso)  # as below, but many times as fast
     found = spelling(text, None)
-    if found is None or "%y" in found.format or re.match(r"\d\d?:", text):
+    if found is None or "%y" in found.format:
         raise ValueError
     for pattern, replacement in found.rewrites:
         text = re.sub(pattern, replacement, text)
     whole_offset = "00" * (found.format.endswith("%z") and text[-3] in "+-")
-    return datetime.strptime(text + whole_offset, found.format)
+    return datetime.strptime(text + whole_offset, found.format) + timedelta(found.is_day_end)
 
 
 def require_order(times: Floats, last: float | None, restarts: Flags | bool = False) -> None:

@@ -187,7 +187,7 @@ class Resumption:
     def _doubt(self, cause: str, count: int = 0) -> DoubtError:
         ways = ["--stream for another stream", "--append to send every row"]
         if not self._is_calendar and not self._options.new_sequence:
-            ways.insert(1, "--new-sequence if it is another recording")
+            ways.insert(1, "--new-sequence if it is another recording or the next log")
         if count:
             rows = counted(self._recorded + count, "row")
             ways.append(f"--skip-seen to leave out its first {rows}")

@@ -25,8 +25,7 @@ from tqdm.utils import CallbackIOWrapper
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.cli.terminal import progress_bar
 from sohmm.service.files.chunk import Chunk
-from sohmm.service.files.containers import BINARY
-from sohmm.service.files.lines import PIECE_SIZE
+from sohmm.service.files.containers import BINARY, PIECE_SIZE
 from sohmm.service.files.options import MAX_SERIES, FileError, ReadOptions
 from sohmm.service.files.reader import follow_table, read_table
 from sohmm.service.files.table import Table

@@ -1,7 +1,7 @@
 """What a cell or a column's name looks like. Only a first impression: conversion has the last word.
 
-A number with a unit or a date in an unknown spelling still counts as one here, so that its column
-is refused by row instead of passing for categories.
+A date in an unknown spelling still counts as one here, so that its column is refused by row
+instead of passing for categories.
 """
 
 import re
@@ -17,55 +17,40 @@ Kind = Literal["missing", "number", "date", "clock", "text"]
 TYPED: tuple[Kind, ...] = ("number", "date", "clock")
 
 MISSING_SYMBOLS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", ".", "null", "NULL"]
-MISSING_NUMBERS = sorted(
-    {word.lower() for word in MISSING_SYMBOLS}
-    | {"none", "nat", "-nan", "-", "--", "---", "?", r"\n"}
-    | {"unavailable", "undefined", "unknown"}
-)
-"""In lower case. These hold for times too, but "none" and "-" are good names for categories."""
+# In lower case. These hold for times too, but "none" and "-" are good names for categories.
+MISSING = {word.lower() for word in MISSING_SYMBOLS} | {"-", "--", "---", "?", r"\n", "-nan"}
+MISSING |= {"none", "nat", "unavailable", "undefined", "unknown"}
 
 _UNIT = r"%|[nuμm]?[sm]|sec|min|h|[kmgt]i?b(?:/s|ps)?|°[cf]?|k?(?:g|m|hz|wh?|pa)|m?[va]|rpm|bar"
-CURRENCY = r"(?i:[a-z]{0,2}[$€£¥₹₩]|chf|eur|usd|gbp)"
-_NUMBER = re.compile(
-    rf"[-+\u2212(]?{CURRENCY}? ?[-+\u2212]?"
-    r"(?:(?:\d{1,3}(?:[ '\u2019]\d{3})+|\d\d?(?:,\d\d)+(?=,\d{3})|[.,]?\d+)"
-    r"(?:[.,]\d{3})*(?:[.,]\d*)?(?:e[-+]?\d+)?|inf|infinity)"
-    rf"(?:[-)]| ?{CURRENCY}| ?(?:{_UNIT})|[km]? [^\W\d]{{1,5}}(?:/\w+)?)?"
-    rf"|-?(?:{CURRENCY}|{CURRENCY}?\d+\.)\d+[kb]"  # but "4K" is a name
+_SYMBOL = r"(?i:[a-z]{0,2}[$€£¥₹₩]|chf|eur|usd|gbp|%)"
+_AMOUNT = re.compile(
+    rf"(?:[-+(]? ?({_SYMBOL}) ?)?[-+(]?([.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?)"
+    r"(?! rows?\))( ?(?:[kKmM] )?(?:[^\W\d_]|°)(?:[^\W\d_]|[/°]){0,7}?(?:/m\d)?)??"
+    rf"[-)]?(?: ?({_SYMBOL})[-)]?)?(?i: ?[cd]r)?"
 )
+_DIGITS = r"(?:[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+|\d*)(?:[{1}]\d*)?(?:[eE][-+]?\d+)?"
+_MARKS = {"point": _DIGITS.format(",", "."), "comma": _DIGITS.format(".", ",")}
+_MARKS["point"] += r"|[1-9]\d?(?:,\d\d)+,\d{3}(?:\.\d*)?"  # as in India
 _DATE = re.compile(
     rf"(?:{WEEKDAY},? )?(?:"
     r"\d{4}([-/]|\. ?)\d\d?\1\d\d?\.?|\d\d?([-/]|\. ?)\d\d?\2(?:\d\d){1,2}|\d{8}(?=[t ]\d)"
-    r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]"
+    r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]|\d{4}[- ]?w\d\d?(?:-?\d)?$|(?:k?w|week) ?\d\d?.\d{4}$"
     r"|\d{4}[-/]\d\d?$|\d\d?/\d{4}$|\d{4}[- ]?q\d$|q\d[- ]\d{4}$|\d{4}m\d\d$"
     rf"|(?:\d{{1,4}}(?:st|nd|rd|th|\.)?[-/ ]?)?{MONTH}\.?[-/ ,]{{0,2}}\d{{1,4}}(?:st|nd|rd|th)?"
-    r"(?:[-/, ]{1,2}\d{4}\b)?"
-    r")(?:$|(?:[t_:]| at|,(?= ?\d+:))? ?\d\d?(?:[:.\d][\d:.,]*|(?= ?[ap]m))"
-    r" ?(?:[ap]\.? ?m\.?)? ?(?:[a-z]{1,5})? ?(?:[-+]?[\d:]+|- .*:\d\d)?$)"
+    r"(?:[-/, ]{1,2}\d{4}\b)?|\d\d?\.? [^\W\d]{3,9}\.? [12]\d{3}"
+    r")(?:$|(?:[t_: ]| at |, ?(?=\d+:))\d\d?(?:[:.\d][\d:.,]+| ?[ap]m)[^,;|\t]*$)"
 )
-_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?")
-_UNIT_LABEL = re.compile(rf"[(\[].*[)\]]|-+|units?|{_UNIT}|\w{{1,3}}/\w{{1,3}}")
-_TIME_UNITS = {"ms": "ms", "millis": "ms", "milliseconds": "ms", "us": "us", "μs": "us", "ns": "ns"}
-_TIME_UNITS |= dict.fromkeys(("s", "sec", "secs", "seconds"), "s")
-_TIME_UNITS |= {"min": "min", "minutes": "min", "h": "h", "hours": "h"}
-_TIME_NAME = re.compile(
-    r"_?@?(?:(?:unix|epoch|elapsed|utc|local|event)[ _]?)?"
-    r"(?:time(?:[ _]?stamp)?|date(?:[ _/]?time)?|ts|epoch|unix|year|datum|zeit|yyyymmdd)"
-    rf"(?:[ _]?[(\[]?(?P<unit>{'|'.join(_TIME_UNITS)}|utc|unix)[)\]]?)?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?"
+UNIT_LABEL = re.compile(rf"(?i)[(\[].*[)\]]|-+|units?|{_UNIT}|(?!n/a)\w{{1,3}}/\w{{1,3}}")
+TIME_NAME = re.compile(
+    r"(?i)_?@?(?:(?:unix|epoch|elapsed|utc|local|event)[ _]?)?"
+    r"(?:time(?:[ _]?stamp)?|date(?:[ _/]?time)?|ts|epoch|unix|year|datum|zeit|fecha|[ya]{4}mm..)"
+    r"(?:[ _]?[(\[]?(?:(?P<s>s|secs?|seconds)|(?P<ms>ms|millis|milliseconds)|(?P<us>[uμ]s)"
+    r"|(?P<ns>ns)|(?P<min>min|minutes)|(?P<h>h|hours)|utc|unix)[)\]]?)?"
     r"(?:[ ,(\[]+(?:gmt|utc) ?[-+][\d:]+[)\]]?)?"
 )
-_PIECES = {
-    "year": ("year", "yr", "yy", "yyyy", "jahr"),
-    "quarter": ("quarter", "qtr"),
-    "month": ("month", "mo", "mon", "mm", "monat"),
-    "day": ("day", "dy", "dd", "tag"),
-    "yearday": ("doy", "yday", "day of year"),
-    "hour": ("hour", "hr", "hh", "stunde", "heure", "hora"),
-    "minute": ("minute", "min", "mn"),
-    "second": ("second", "sec", "ss"),
-}
-_ANY_DIGIT = str.maketrans("123456789", "000000000")
 _LONGEST_TYPED = 400  # 1e308 written out in full; normalising longer text can be slow
+SHAPE = str.maketrans("23456789\u2212\u2019\xa0\u202f\u2009\uff0d\uff0c\uff0e", "11111111-'   -,.")
 
 
 def folded(text: str) -> str:
@@ -73,49 +58,40 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text.strip()[: _LONGEST_TYPED + 1]).strip().casefold()
 
 
+@lru_cache(4096)
+def amount(shape: str) -> tuple[slice, list[str], int, str, str]:
+    """Return where a number's digits are, the decimal marks they allow, its sign, unit, symbol."""
+    found = len(shape) <= _LONGEST_TYPED and _AMOUNT.fullmatch(shape)
+    if not found or shape.count("(") != shape.count(")"):
+        return slice(0), [], 1, "", ""
+    before, digits, unit, after = found.groups("")
+    marks = [mark for mark, valid in _MARKS.items() if re.fullmatch(valid, digits)]
+    sign = -1 if re.search(r"[-(]|(?i:dr)$", shape.replace(digits, "", 1)) else 1
+    return slice(*found.span(2)), marks, sign, unit, (before or after).upper()
+
+
 def kind_of(cell: str) -> Kind:
-    text = folded(cell)
-    if text in MISSING_NUMBERS:
+    if (text := folded(cell)) in MISSING:
         return "missing"
-    if len(text) > _LONGEST_TYPED:
-        return "text"
     if "," in text and re.fullmatch(r"\d{3}(,\d{3}){2,}", text, re.ASCII):
         groups = list(map(int, text.split(",")))
         if max(groups) < 1.5 * min(groups):  # a list of like readings, not one number's thousands
             return "text"
-    return _kind_of_shape(text.translate(_ANY_DIGIT))
+    return _kind_of_shape(text.translate(SHAPE))
 
 
 @lru_cache(1024)
-def _kind_of_shape(text: str) -> Kind:
-    if _DATE.match(text):
-        return "date"
-    return "clock" if _CLOCK.fullmatch(text) else "number" if _NUMBER.fullmatch(text) else "text"
+def _kind_of_shape(shape: str) -> Kind:
+    if (is_date := _DATE.match(shape)) or re.fullmatch(_CLOCK, shape):
+        return "date" if is_date else "clock"
+    _, marks, _, unit, symbol = amount(shape)
+    is_short_for = unit in ("k", "b") and (symbol or "." in shape)  # but "4K" is a name
+    is_unit = is_short_for or re.fullmatch(rf"|{_UNIT}|[km]? [^/]{{1,5}}(/.*)?| [km] .*", unit)
+    return "number" if (marks and is_unit) or shape.lstrip("+-") in ("inf", "infinity") else "text"
 
 
-def column_kind(kinds: Iterable[Kind]) -> Kind:
+def commonest(kinds: Iterable[Kind]) -> Kind:
     """A quarter of typed cells is enough: the rest are then faults to report, not categories."""
     counts: Counter[Kind] = Counter(kind for kind in kinds if kind != "missing")
-    if not counts:
-        return "missing"
-    commonest = max(TYPED, key=counts.__getitem__)
-    return commonest if 4 * counts[commonest] >= counts.total() else "text"
-
-
-def is_unit(cell: str) -> bool:
-    return _UNIT_LABEL.fullmatch(folded(cell)) is not None and folded(cell) != "n/a"
-
-
-def is_time_name(name: str) -> bool:
-    return _TIME_NAME.fullmatch(folded(name)) is not None
-
-
-def unit_in_name(name: str) -> str | None:
-    """Return the unit that a name such as `time_ms` or `Time (ns)` declares."""
-    match = _TIME_NAME.fullmatch(folded(name))
-    return _TIME_UNITS.get(match["unit"]) if match else None
-
-
-def piece_of(name: str) -> str | None:
-    """Return the part of a date or time that a column's folded name stands for."""
-    return next((role for role, names in _PIECES.items() if name in names), None)
+    typed = max(TYPED, key=counts.__getitem__)
+    return "missing" if not counts else typed if 4 * counts[typed] >= counts.total() else "text"

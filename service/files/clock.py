@@ -1,147 +1,132 @@
-"""Find the column that holds the time, and those that finish it."""
+"""Find the column that holds the time, and join to it those that finish it."""
 
 import re
 import time
-from dataclasses import dataclass
 
-from sohmm.filters.forms.times import DIGIT_DATE
-from sohmm.service.files import cells
-from sohmm.service.files.options import ReadOptions, ask, listed
-from sohmm.service.files.survey import Column, titles
+from sohmm.filters.forms.times import DIGIT_DATE, MONTH
+from sohmm.service.files.cells import TIME_NAME
+from sohmm.service.files.options import ReadOptions, listed
+from sohmm.service.files.sheet import Column
+from sohmm.service.files.times import YEAR_NAME, Clock
 
 _EPOCH = r"[12]\d{9}(\d{3}){0,3}([.,]\d+)?"  # the years 2001 to 2065, in any unit
 _MONTH_DIGITS = r"(19|20)\d\d(0[1-9]|1[0-2])"
 _HOUR_DIGITS = _MONTH_DIGITS + r"(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])"
+_WEEK_DIGITS = r"(19|20)\d\d[-_/]?[0-5]\d|[0-5]?\d[-./](19|20)\d\d"
 _DOTTED_CLOCK = r"([01]?\d|2[0-3])\.[0-5]\d\.[0-5]\d"
-_CLOCK_DIGITS = {"hhmmss": r"([01]\d|2[0-3])([0-5]\d){2}", "hhmm": r"(([01]?\d|2[0-4])?[0-5])?\d"}
-_DATED_NAME = re.compile(r"(?<![a-z])(date|datum|month|period|yyyymm)(?![a-z])")
-_CLOCK_NAME = re.compile(r"(time|zeit|uhrzeit|hour|hhmm(ss)?)( \(.*\))?")
-_ZONE_NAME = re.compile(
-    r"(time[ _]?zone|tz|zeitzone|(utc|gmt|tz|time)[ _]?offset)([ _]?(cd|name))?"
+_DOTTED_DATE = r"(?!00?\.)\d+\.(0[1-9]|1[0-2])\.\d\d"
+_DATED_NAME = r"(?<![a-z])(date|datum|month|period|yyyymm)(?![a-z])"
+_WEEK_NAME = r"(iso|year|calendar|kalender)?[ _-]?(week|woche|wk|kw)([ _]?(no|nr|num|number))?"
+_HOUR_NAME = "hour([ _]?(ending|beginning))?|he|hr|hh|stunde|heure|hora"
+_CLOCK_NAME = r"(time|zeit|uhrzeit|tijd|hhmm(ss)?)( \(.*\))?"
+_ZONE_NAME = r"(time[ _]?zone|tz|zeitzone|(utc|gmt|tz|time)[ _]?offset)([ _]?(cd|name))?"
+_HHMM = "printf(' %d:%02d', {0} // 100, {0} % 100)"
+_HHMMSS = "printf(' %d:%02d:%02d', {0} // 10000, {0} // 100 % 100, {0} % 100)"
+# How exact a time is before a further piece and after it; the piece's name, cells and SQL.
+_PIECES = (
+    ("year", "day", "doy|yday|day of year", r"[0-3]?\d?\d", "printf('-%03d', {})"),
+    ("year", "month", "month|mon?|mm|monat|mes|mois", rf"0?\d|1[0-2]|{MONTH}", "'-' || {}"),
+    ("year", "week", _WEEK_NAME, r"w?[0-5]?\d", "'-W' || ltrim({}::TEXT, 'Ww')"),
+    ("year", "quarter", "quarter|qtr", "q?0?[1-4]", "'Q' || right({}::TEXT, 1)"),
+    ("year", "period", "period", r"[mw]\d\d|q\d", "upper({})"),
+    ("month", "day", "day|dy|dd|tag|d[ií]a|jour", r"[0-3]?\d", "'-' || {}"),
+    ("day", "clock", ".*", r"\d\d?:\d\d.*", "' ' || {}"),
+    ("day", "hour", _HOUR_NAME, r"[01]?\d|2[0-4]", "' ' || {}"),
+    ("day", "clock", _CLOCK_NAME, r"([01]\d|2[0-3])([0-5]\d){2}", _HHMMSS),
+    ("day", "clock", f"{_CLOCK_NAME}|hour", r"(([01]?\d|2[0-4])?[0-5])?\d", _HHMM),
+    ("hour", "minute", "minute|min|mn|mm", r"[0-5]?\d", "printf(':%02d', {})"),
+    ("minute", "clock", "second|sec|ss", r"[0-5]?\d", "printf(':%02d', {})"),
+    ("clock", "half", ".*", "[ap]m", "' ' || {}"),
 )
-_PIECE_RANGES = {"month": 12, "quarter": 4, "day": 31, "yearday": 366, "hour": 24}
-_PIECE_NEEDS = {"day": "month", "minute": "hour", "second": "minute"}
-
-
-@dataclass(frozen=True)
-class Clock:
-    """Where a sheet has its times."""
-
-    column: int
-    is_dated: bool
-    """The column is written as dates or times of day, not as numbers."""
-    pieces: dict[str, int]
-    """Further columns by role, as `text` joins them."""
-    zone: int | None
-
-    def text(self) -> str:
-        """Return SQL for the pieces put together."""
-        piece = {role: rf"regexp_replace(c{c}, '\.0+$', '')" for role, c in self.pieces.items()}
-        text = f"c{self.column}"
-        if "month" in piece:
-            text = f"concat_ws('-', {text}, {piece['month']}, {piece.get('day', 'NULL')})"
-        elif "yearday" in piece:
-            text += f" || '-' || lpad({piece['yearday']}, 3, '0')"
-        elif "quarter" in piece:
-            text += f" || 'Q' || right({piece['quarter']}, 1)"
-        if "clock" in piece:
-            half = piece.get("half", "NULL")
-            return f"trim(concat_ws(' ', {text}, c{self.pieces['clock']}, {half}))"
-        for role in piece.keys() & _CLOCK_DIGITS:
-            pairs = f"regexp_extract_all(lpad({piece[role]}, {len(role)}, '0'), '..')"
-            return f"{text} || ' ' || array_to_string({pairs}, ':')"
-        if "hour" in piece:
-            rest = [f"lpad({piece.get(role, '0')}::TEXT, 2, '0')" for role in ("minute", "second")]
-            return f"{text} || ' ' || " + " || ':' || ".join([piece["hour"], *rest])
-        return text
+DATE_PIECE = f"{YEAR_NAME}|quarter|qtr|month|mon?|monat|day|dy|doy|yday|day of year"
 
 
 def find_clock(free: list[Column], given: Column | None, options: ReadOptions) -> Clock | None:
-    """Columns that only their names or neighbours show to be dates or clocks get that kind."""
     for column in [given] if given else free:
-        if not options.time_unit and _is_digit_date(column, is_given=column is given):
-            column.kind = "date"
+        _reconsider(column, is_given=column is given, options=options)
     dates = [column for column in free if column.kind == "date"]
-    for column in (
-        dates if dates[1:] else ()
-    ):  # "18.00.00" looks like a date, until one is beside it
-        if column.is_all(_DOTTED_CLOCK) and (column in dates[1:] or _CLOCK_NAME.match(column.name)):
+    for column in (column for column in dates if column.is_all(_DOTTED_CLOCK)):
+        if not column.is_all(_DOTTED_DATE) or (dates[1:] and re.match(_CLOCK_NAME, column.name)):
             column.kind = "clock"
-    if (main := given or _likeliest(free, options)) is None:
+    if not (main := given or _likeliest(free, options)):
         return None
-    free = [column for column in free if column is not main]
-    is_year = cells.piece_of(main.name) == "year" and main.kind == "number"
-    is_day = main.kind == "date" and not re.search(r":| \d+\.\d\d|\d{10}", ";".join(main.sample))
-    pieces = _pieces(free, is_year) if is_year or is_day else {}
-    if is_day or {"day", "yearday"} & pieces.keys():
-        pieces |= _time_of_day(
-            free, main, takes_digits="hour" not in pieces and bool(free[1:] or options.column)
-        )
-    else:
-        pieces = {role: c for role, c in pieces.items() if role in ("month", "quarter")}
-    is_dated = bool(pieces) or main.kind in ("date", "clock", "text")
-    zones = (column.place for column in free if is_dated and _ZONE_NAME.fullmatch(column.name))
-    return Clock(main.place, is_dated, pieces, next(zones, None))
+    # A time in digits could also be a duration, or the only values that there are.
+    doubtful = r"\d\d?" if free[2:] or options.column else r"\d+"
+    free = [c for c in free if not (re.fullmatch(_CLOCK_NAME, c.name) and c.is_all(doubtful))]
+    pieces = _pieces(main, free)
+    sources, parts = map(list, zip(*pieces.values(), strict=True))
+    if parts[1:]:
+        minutes = ":00" * ("hour" in pieces and "minute" not in pieces)
+        is_present = " OR ".join(f"present({column.cell})" for column in sources)
+        main.cell = f"if({is_present}, trim(concat({', '.join(parts)}, '{minutes}')), NULL)"
+    main.kind = "date" if parts[1:] or main.kind == "text" else main.kind
+    zones = [c for c in free if main.kind != "number" and re.fullmatch(_ZONE_NAME, c.name)]
+    return Clock(sources, next(iter(zones), None))
 
 
-def _is_digit_date(column: Column, *, is_given: bool) -> bool:
-    is_hinted = _DATED_NAME.search(column.name) or ("time" in column.name and column.sample[2:])
-    is_named = is_given or is_hinted or cells.is_time_name(column.name)
-    if not is_named or cells.unit_in_name(column.name):
-        return False
-    if column.is_all(_HOUR_DIGITS):
-        return int(column.sample[0]) > time.time()  # as Unix times they would lie ahead
-    is_monthly = bool(_DATED_NAME.search(column.name)) and column.is_all(_MONTH_DIGITS)
-    return is_monthly or column.is_all(DIGIT_DATE)
+def runs_on(column: Column, share: float = 0.9) -> bool:
+    """Whether most steps go the same way, as a clock's do and a measurement's do not."""
+    up, down = int((column.steps() > 0).sum()), int((column.steps() < 0).sum())
+    return max(up, down) >= int(share * (up + down))
+
+
+def _reconsider(column: Column, is_given: bool, options: ReadOptions) -> None:
+    """Only its name shows that a column of digits holds dates."""
+    named, is_dated = TIME_NAME.fullmatch(column.name), re.search(_DATED_NAME, column.name)
+    is_hinted = is_given or named or is_dated or ("time" in column.name and column.sample[2:])
+    if re.fullmatch(_WEEK_NAME, column.name) and column.is_all(_WEEK_DIGITS):
+        year = f"regexp_extract({column.cell}, '(19|20)[0-9][0-9]')"
+        week = rf"regexp_replace({column.cell}, '(19|20)\d\d|\D', '', 'g')"
+        column.cell, column.kind = f"nullif({year} || 'W' || {week}, 'W')", "date"
+    elif column.is_all(r"(.* )?\d\d?:\d\d-\d\d?:\d\d") and len({x[-5:] for x in column.sample}) > 2:
+        column.cell = f"regexp_replace({column.cell}, '-[^-]*$', '')"  # an interval, not an offset
+    elif is_hinted and not options.time_unit and not (named and named.lastgroup):
+        is_hourly = column.is_all(_HOUR_DIGITS) and int(column.sample[0]) > time.time()  # or Unix
+        if is_hourly or column.is_all(DIGIT_DATE) or (is_dated and column.is_all(_MONTH_DIGITS)):
+            column.kind = "date"
 
 
 def _likeliest(free: list[Column], options: ReadOptions) -> Column | None:
-    named = [column for column in free if cells.is_time_name(column.name) and column.sample]
-    dates = [column for column in free if column.kind == "date"]
-    numbers = [column for column in free if column.kind == "number"]
+    named = [column for column in free if TIME_NAME.fullmatch(column.name) and column.sample]
     if not options.column:  # in "runner,time" the time is what was measured
-        named = [column for column in named if column.is_all(_EPOCH) or column.runs_on(0.7)]
-    years = [column for column in numbers if cells.piece_of(column.name) == "year"]
-    for candidates in (
+        named = [column for column in named if column.is_all(_EPOCH) or runs_on(column, 0.7)]
+    dates = [column for column in free if column.kind == "date"]
+    years = [c for c in free if c.kind == "number" and re.fullmatch(YEAR_NAME, c.name)]
+    epochs = [column for column in free if column.is_all(_EPOCH) and runs_on(column)]
+    for found in (
         [column for column in dates if column in named],
         dates,
-        years[:1] if years and {"day", "yearday"} & _pieces(free, True).keys() else [],
+        [column for column in years[:1] if "day" in _pieces(column, free)],
         [column for column in named if column not in years and column.kind != "clock"],
         [column for column in free if column.kind == "clock"],
-        [column for column in years if column in named or column.runs_on()],
-        [c for c in numbers if c.place == 0 and c.is_all(_EPOCH) and c.runs_on()],
-        [column for column in numbers if column.name == "t" and column.runs_on()],
+        [column for column in years if column in named or runs_on(column)],
+        [column for column in epochs if column.place == 0],
+        [column for column in epochs if re.search("time|date|^dt$|^clock$|_at$", column.name)],
+        [c for c in free if c.kind == "number" and c.name == "t" and runs_on(c)],
     ):
-        if len(candidates) > 1:
-            names, way = titles(candidates), options.spell("time_column", "NAME")
-            message = f"several columns could hold the time: {listed(names)}; choose with {way}"
-            raise ask(message, "Which column holds the time?", "time_column", names)
-        if candidates:
-            return candidates[0]
+        if found[1:]:
+            cause = f"several columns could hold the time: {listed(found)}"
+            raise options.ask(cause, "Which column holds the time?", "time_column", found)
+        if found:
+            return found[0]
     return None
 
 
-def _pieces(free: list[Column], of_date: bool) -> dict[str, int]:
-    """Find the columns that finish a time: hour and so on, and month and day after a year."""
-    found: dict[str, int] = {}
-    for column in free:
-        role = "minute" if column.name == "mm" and "hour" in found else cells.piece_of(column.name)
-        if role and (of_date or role in ("hour", "minute", "second")):
-            numbers = column.numbers()
-            fits = all(x % 1 == 0 and 0 <= x <= _PIECE_RANGES.get(role, 59) for x in numbers)
-            if fits and (numbers or role in ("month", "quarter")):
-                found.setdefault(role, column.place)
-    return {r: c for r, c in found.items() if r != "year" and _PIECE_NEEDS.get(r, r) in found}
+def _pieces(main: Column, free: list[Column]) -> dict[str, tuple[Column, str]]:
+    """Return the columns of a time with their SQL, by how exact each one makes it."""
 
+    def cell(column: Column) -> str:
+        return f"try_cast({column.cell} AS INT)" if column.kind == "number" else column.cell
 
-def _time_of_day(free: list[Column], main: Column, *, takes_digits: bool) -> dict[str, int]:
-    halves = [column.place for column in free if column.is_all("(?i)[ap]m")]
-    for column in sorted(free, key=lambda column: column.place < main.place):
-        if column.kind == "clock":
-            return {"clock": column.place} | ({"half": halves[0]} if halves else {})
-    for column in free if takes_digits else ():
-        roles = [role for role, digits in _CLOCK_DIGITS.items() if column.is_all(digits)]
-        is_named = _CLOCK_NAME.fullmatch(column.name) and column.runs_on(0.7)
-        if roles and is_named and max(map(len, column.sample)) > 2:
-            return {roles[0]: column.place}
-    return {}
+    is_day = main.kind == "date" and main.is_all(r"(?!.* \d+\.\d\d|\d{10})[^:]*([ t]0?0:00[:.0]*)?")
+    is_year = re.fullmatch(YEAR_NAME, main.name) and main.is_all(r"\d{2,4}(\.0+)?")
+    exact: str = "day" if is_day else "year" if is_year else main.kind
+    pieces, last = {exact: (main, cell(main))}, main
+    for before, after, name, pattern, sql in _PIECES:
+        named = [column for column in free if exact == before and re.fullmatch(name, column.name)]
+        fitting = [c for c in named if c.kind == after or c.is_all(rf"({pattern})(\.0+)?")]
+        if fitting := [column for column in fitting if column is not main]:
+            last = min(fitting, key=lambda column: column.place < last.place)  # as "mm" may repeat
+            pieces[after] = last, sql.format(cell(last))
+            exact = after
+    return pieces

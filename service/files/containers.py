@@ -1,79 +1,112 @@
-"""Open gzip, zip and workbooks, known by their first bytes and never by their names."""
+"""From bytes to lines. gzip, zip and workbooks are known by their first bytes, not by name."""
 
+import codecs
 import gzip
 import io
+import logging
+import re
 import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import IO, cast
 
-import orjson
-
-from sohmm.service.files.lines import PIECE_SIZE
-from sohmm.service.files.options import FileError, ReadOptions, ask, listed
+from sohmm.service.files.options import MAX_LINE_LENGTH, FileError, ReadOptions, listed, quoted
 
 GZIP, ZIP, OLD_EXCEL, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 BINARY = (GZIP, ZIP, OLD_EXCEL, PARQUET)
-_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
-_DEEPEST = 3
+PIECE_SIZE = 512 * 1024  # long enough to amortise a query, short enough to share the GIL
+_DEEPEST = 4
+# Python also offers codecs that unpack or unescape, which a request must not be able to name.
+_CHARACTER_SETS = re.compile(r"utf-(8|16|32)|ascii|cp\d|iso8859|mac-|koi8|gb|big5|shift_jis|euc_")
+
+logging.getLogger("bs4.dammit").disabled = True  # text that it warns of is refused here
 
 
-def starts(file: IO[bytes], magic: bytes) -> bool:
-    found = file.read(len(magic))
-    file.seek(0)
-    return found == magic
-
-
-def unpacked(file: IO[bytes], options: ReadOptions, most_bytes: int) -> IO[bytes]:
-    """Return the text or Parquet that a file holds, or the file itself."""
+def unpacked(file: IO[bytes], options: ReadOptions, most_bytes: int) -> Iterator[bytes]:
+    """Return the text or Parquet that a file holds, in pieces."""
     for _ in range(_DEEPEST):
-        if starts(file, GZIP):
+        magic = file.read(4)
+        file.seek(0)
+        if magic.startswith(GZIP):
             file = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
-        elif starts(file, OLD_EXCEL):
-            return _sheet_as_csv(file, options, most_bytes)
-        elif starts(file, ZIP):
-            archive = zipfile.ZipFile(io.BytesIO(b"".join(pieces(file, most_bytes))))
-            if _WORKBOOK_PARTS & set(archive.namelist()):
-                return _sheet_as_csv(file, options, most_bytes)
-            names = [n for n in archive.namelist() if not n.endswith("/")]
-            names = [n for n in names if not n.rpartition("/")[2].startswith(".")]  # from macOS
-            try:
-                file = archive.open(_chosen(names, "file", options))
-            except RuntimeError as error:  # a password, or a rare way to compress
-                raise FileError(f"the archive cannot be opened: {error}") from None
-    return file
+        elif magic in (ZIP, OLD_EXCEL):
+            file = _member(b"".join(_pieces(file, most_bytes)), options, most_bytes)
+    return _pieces(file, most_bytes)
 
 
-def pieces(file: IO[bytes], most_bytes: int) -> Iterator[bytes]:
-    file.seek(0)
+def _pieces(file: IO[bytes], most_bytes: int) -> Iterator[bytes]:
     while piece := file.read(PIECE_SIZE):
-        check_size(file.tell(), most_bytes)
+        if file.tell() > most_bytes:
+            raise FileError(f"unpacked, this is more than {most_bytes >> 20} MiB; use `sohmm send`")
         yield piece
 
 
-def check_size(size: int, most_bytes: int) -> None:
-    if size > most_bytes:
-        raise FileError(f"unpacked, this is more than {most_bytes // 2**20} MiB; use `sohmm send`")
-
-
-def _sheet_as_csv(file: IO[bytes], options: ReadOptions, most_bytes: int) -> IO[bytes]:
-    """In another process: calamine lays out a sheet whole, and aborts if memory runs out."""
-    words = [sys.executable, "-P", "-m", "sohmm.service.files.workbook", str(most_bytes)]
-    content = b"".join([orjson.dumps(options.sheet), b"\n", *pieces(file, most_bytes)])
-    done = subprocess.run(words, input=content, capture_output=True)
-    if done.returncode:
-        cause = "it is damaged, has a password, or has a cell far outside its table"
-        raise FileError(f"the workbook cannot be read: {cause}; save the sheet as CSV")
-    names, _, text = done.stdout.partition(b"\n")
-    _chosen(orjson.loads(names), "sheet", options)
-    return io.BytesIO(text)
-
-
-def _chosen(names: list[str], noun: str, options: ReadOptions) -> str:
+def _member(data: bytes, options: ReadOptions, most_bytes: int) -> IO[bytes]:
+    """Open one of an archive's files. A workbook first becomes an archive of its sheets."""
+    names = zipfile.ZipFile(io.BytesIO(data)).namelist() if data.startswith(ZIP) else None
+    noun = "sheet" if names is None or {"[Content_Types].xml", "mimetype"} & set(names) else "file"
+    if noun == "sheet":  # in another process, since calamine aborts if memory runs out
+        program = [sys.executable, "-P", "-m", "sohmm.service.files.workbook"]
+        order = f"{most_bytes}, {options.sheet!a}\n".encode()
+        done = subprocess.run(program, input=order + data, capture_output=True)
+        if done.returncode:
+            cause = "it is damaged, has a password, or has a cell far outside its table"
+            raise FileError(f"the workbook cannot be read: {cause}; save the sheet as CSV")
+        data = done.stdout
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", name)]
     if not names:
         raise FileError(f"there is no {noun} with rows of data")
-    if options.sheet in names or len(names) == 1:
-        return options.sheet if options.sheet in names else names[0]
-    message = f"the {noun}s are {listed(names)}; choose with {options.spell('sheet', 'NAME')}"
-    raise ask(message, f"Which {noun} holds the data?", "sheet", names)
+    if names[1:] and options.sheet not in names:
+        cause = f"the {noun}s are {listed(names)}"
+        raise options.ask(cause, f"Which {noun} holds the data?", "sheet", names)
+    try:
+        return archive.open(options.sheet if options.sheet in names else names[0])
+    except RuntimeError as error:  # a password, or a rare way to compress
+        raise FileError(f"the archive cannot be opened: {error}") from None
+
+
+def blocks(pieces: Iterator[bytes], options: ReadOptions) -> Iterator[str]:
+    """Yield the whole lines of each piece as it arrives, each ended by LF."""
+    line_ends, rest, count = io.IncrementalNewlineDecoder(None, translate=True), "", 0
+    try:
+        for piece in _decoded(pieces, options.encoding):
+            if not count and 4 * piece.count("\0") > len(piece):
+                raise UnicodeError
+            text = rest + line_ends.decode(piece).replace("\ufeff", "")
+            if len(text) > MAX_LINE_LENGTH and "\n" not in text[: MAX_LINE_LENGTH + 1]:
+                raise FileError(f"row {count + 1} is longer than {MAX_LINE_LENGTH:,} characters")
+            whole, end, rest = text.rpartition("\n")
+            count += text.count("\n")
+            yield from filter(None, [whole + end])
+    except UnicodeError:
+        way = options.spell("encoding", "utf-16-le")
+        cause = f"this is not {options.encoding or 'UTF-8 or Windows'} text"
+        raise FileError(f"{cause}; name its encoding, as in {way} or shift_jis") from None
+    if rest:
+        yield rest + "\n"
+
+
+def _decoded(pieces: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+    rest = b""
+    for piece in () if encoding else pieces:  # while it is ASCII, the encoding does not show
+        rest += piece
+        sample = rest.rstrip(bytes(range(128, 256)))  # a piece may end within a character
+        if not sample.isascii():
+            from bs4 import UnicodeDammit
+
+            encoding = UnicodeDammit(sample, user_encodings=["utf-8", "cp1252"]).original_encoding
+            break
+        yield sample.decode()
+        rest = rest[len(sample) :]
+    yield from codecs.iterdecode(chain([rest], pieces), _character_set(encoding or "utf-8"))
+
+
+def _character_set(name: str) -> str:
+    with suppress(LookupError, ValueError):
+        if _CHARACTER_SETS.match(codecs.lookup(name).name):
+            return name
+    raise FileError(f"{quoted(name)} is not a known text encoding")

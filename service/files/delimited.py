@@ -1,144 +1,108 @@
 """Put delimited lines into a sheet, without the comments, further headers and footer among them."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain, islice, repeat
+from itertools import chain, pairwise, repeat
 
 from sohmm.service.files import cells
-from sohmm.service.files.layout import Layout, split_rows
+from sohmm.service.files.layout import COMMENT, PLAIN_COMMENT, Typed, split, times_among
 from sohmm.service.files.options import FileError, quoted
-from sohmm.service.files.sheet import BLOCK_CELLS, Sheet
+from sohmm.service.files.sheet import Sheet, literal
 
-_FOOTER_LINES = 100
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?")
-_WORDS = re.compile(r"\D+ ")
+_CELL, _ROW = "\x1f", "\x1e"  # which part cells and rows on their way to DuckDB
+_EDGES = (" " + _CELL, _CELL + " ", " " + _ROW, _ROW + " ", "\t", "\xa0")
+_ROWS = f"""SELECT n + $2, {{}} FROM (SELECT n, string_split(line, '{_CELL}') AS x
+    FROM unnest(string_split($1, '{_ROW}')) WITH ORDINALITY AS list(line, n)
+    WHERE regexp_matches(line, '[^ \t\xa0{_CELL}]'))"""
+_FOOTER_ROWS = 100
+_TOTAL = re.compile(
+    r"(grand )?(totals?|sum|summe|gesamt|average|mean|kontostand|closing balance):?"
+)
 _REMARK = re.compile(
-    r"(?:min(?:imum)?|max(?:imum)?|avg|count|median|std|end(?: of .*)?):?|\(?\d+ (?:rows?|rec).*"
-    r"|(?:sources?|notes?|generated|exported|created|printed|downloaded|copyright|©)\b.*|[-=*_]{3,}"
+    r"(?:min(?:imum)?|max(?:imum)?|avg|count|median|std|end( of .*)?):?|\(?\d+ (?:rows?|rec).*"
+    r"|(sources?|notes?|generated|exported|created|printed|downloaded|copyright|©)\b.*|[-=*_+]{3}.*"
 )
 
 
-def fill(sheet: Sheet, groups: Iterator[list[str]], layout: Layout, live: bool) -> Iterator[None]:
-    """Add the lines that follow the header, pausing after each block."""
-    header, first, separator = layout.header, layout.first_row, layout.separator
-    sheet.names = [name or str(place) for place, name in enumerate(header, 1)]
-    sheet.unnamed = {place for place, name in enumerate(header) if not name}
-    sheet.separator, sheet.units, sheet.preamble = separator, layout.units, layout.preamble
-    # The header comes again where exports were joined, or each series has its own.
-    names = {c: name for c, name in enumerate(header) if name and c in layout.typed}
-    groups = map(partial(_cleaned, layout), groups)
-    groups = groups if live else _without_footer(groups, layout)
-    for lines in groups:
-        text, counts = "".join(lines), set(map(str.count, lines, repeat(separator)))
-        has_names = bool(names) and all(name in text for name in names.values())
-        if counts == {len(header) - 1} and '"' not in text and separator != " " and not has_names:
-            _add(sheet, text.replace("\r\n", "\n").replace("\r", "\n"), first, separator, "\n")
-            first += len(lines)
-            yield
-            continue
-        for rows in _rows(lines, groups, first, layout):
-            for number, row in enumerate(rows, first):
-                if has_names and all("".join(row[c : c + 1]).strip() == names[c] for c in names):
-                    sheet.second_header = sheet.second_header or number
-                    row.clear()
-                elif len(row) != len(header):
-                    _check_fit(number, row, layout)
-            _add(sheet, "\x1e".join(map("\x1f".join, rows)), first, "\x1f", "\x1e")
-            first += len(rows)
+def fill(sheet: Sheet, blocks: Iterator[str], row: int, typed: Typed, live: bool) -> Iterator[None]:
+    """Add the lines from this row on. In a pipe, pause after each block."""
+    names = {c: sheet.names[c] for c in typed if sheet.names[c]}
+    text, misfit, has_names = "", None, False
+    for block in chain(blocks, [""]):
+        text += _cleaned(block, sheet, typed)
+        if parted := _parted(text, sheet.separator, row, is_last=not block):
+            is_spaced = parted.startswith(" ") or any(edge in parted for edge in _EDGES)
+            cell = "trim(x[{}], ' \t\xa0')" if is_spaced else "x[{}]"  # trim is slow
+            query = _ROWS.format(", ".join(map(cell.format, range(1, len(sheet.names) + 1))))
+            sheet.insert(len(lines := parted.split(_ROW)[:-1]), query, parted, row - 1)
+            misfit = misfit or _misfit(lines, row, sheet, typed)
+            has_names |= bool(names) and all(name in text for name in names.values())
+            row, text = row + len(lines), ""
+        if sheet.length and (live or not block):
+            end = row if live else _drop_footer(sheet, typed, row)
+            if misfit and misfit[0] < end:
+                raise FileError(misfit[1])
+            if has_names:  # as where exports were joined, or each series has its own header
+                is_header = " AND ".join(f"c{c} = {literal(name)}" for c, name in names.items())
+                [(again,)] = sheet.query(f"SELECT min(row) FROM cells WHERE {is_header}")
+                sheet.second_header = sheet.second_header or again
+                sheet.drop(is_header)
             yield
 
 
-def _cleaned(layout: Layout, lines: list[str]) -> list[str]:
-    text = "".join(lines)
-    # In a single column, an empty cell in quotes is a missing value and not an empty row.
-    if len(layout.header) == 1 and '""' in text:
-        lines = ["NA\n" if line.strip() == '""' else line for line in lines]
+def _cleaned(text: str, sheet: Sheet, typed: Typed) -> str:
+    if len(sheet.names) == 1 and '""' in text:  # a missing value, and not an empty row
+        text = re.sub(r'(?m)^ *"" *$', "NA", text)
     if "#" in text or "`" in text:
-        lines = ["\n" if layout.skips(line) else line for line in lines]
-    if "\x1e" in text or "\x1f" in text:  # which part rows and cells on their way to DuckDB
-        lines = [re.sub("[\x1e\x1f]", " ", line) for line in lines]
-    return [line.rstrip(",\r\n") + "\n" for line in lines] if layout.is_padded else lines
+        text = (PLAIN_COMMENT if sheet.names[0] and 0 not in typed else COMMENT).sub("", text)
+    if sheet.separator in ";\t" and ",\n" in text:  # from a spreadsheet that parted at commas
+        text = re.sub(r"(?m)(?<!,),+$", "", text)
+    return text.replace(_CELL, " ").replace(_ROW, " ")
 
 
-def _rows(
-    lines: list[str], later: Iterator[list[str]], first: int, layout: Layout
-) -> Iterator[list[list[str]]]:
-    """Split lines that are ragged or have quotes. A cell in quotes may run on into later ones."""
-    arrived = len(lines)
-
-    def more() -> Iterator[str]:
-        nonlocal arrived
-        for group in later:
-            arrived += len(group)
-            yield from group
-
-    reader = split_rows(chain(lines, more()), layout.separator, strict=True)
-    while reader.line_num < arrived:
-        rows: list[list[str]] = []
-        try:
-            for row in islice(reader, BLOCK_CELLS // len(layout.header)):
-                rows.append(row)
-                if reader.line_num == arrived:
-                    break
-        except csv.Error as error:
-            raise FileError(
-                f"row {first + len(rows)} has a quotation mark that is not closed, or a cell "
-                f"that is too long ({error})"
-            ) from None
-        yield rows
-        first += len(rows)
+def _parted(text: str, separator: str, row: int, is_last: bool) -> str:
+    """Return nothing while a cell in quotes may run on into the next block."""
+    if '"' not in text and separator != " ":
+        return text.replace(separator, _CELL).replace("\n", _ROW)
+    rows: list[list[str]] = []
+    try:
+        rows += split(io.StringIO(text), delimiter=separator, strict=True)
+    except csv.Error as error:
+        if not is_last and "end of data" in str(error):
+            return ""
+        cause = "a quotation mark that is not closed, or a cell that is too long"
+        raise FileError(f"row {row + len(rows)} has {cause} ({error})") from None
+    return _ROW.join([*map(_CELL.join, rows), ""])
 
 
-def _add(sheet: Sheet, text: str, first: int, separator: str, end: str) -> None:
-    """Empty rows are left out."""
-    edges = (" " + separator, separator + " ", " " + end, end + " ")
-    is_spaced = not text.isascii() or " " in text[0:1] + text[-1:] or any(x in text for x in edges)
-    cell = "trim(x[{}])" if is_spaced else "x[{}]"
-    cell = "trim(x[{}], ' \t\xa0')" if "\t" in text and separator != "\t" else cell
-    columns = ", ".join(cell.format(place + 1) for place in range(len(sheet.names)))
-    sheet.insert(
-        f"SELECT n + {first - 1}, {columns} FROM (SELECT n, string_split(line, '{separator}') AS x "
-        f"FROM unnest(string_split($1, '{end}')) WITH ORDINALITY AS list(line, n) "
-        f"WHERE regexp_matches(line, '[^ \t\xa0{separator}]'))",
-        text,
-    )
+def _misfit(lines: list[str], first: int, sheet: Sheet, typed: Typed) -> tuple[int, str] | None:
+    """Find a row of too many or too few cells. People leave off last words, but not a number."""
+    width = len(sheet.names)
+    needed = max(typed) + 1 if "number" in typed.values() else width
+    is_ragged = set(map(str.count, lines, repeat(_CELL))) != {width - 1}
+    for row, words in enumerate((line.split(_CELL) for line in lines if is_ragged), first):
+        if "".join(words if len(words) < needed else words[width:]).strip():
+            count = f"{len(words)} cell{'s' * (len(words) > 1)} where the table has {width}"
+            may_be_split = sheet.separator == "," and len(words) > width
+            hint = "; put numbers with commas in quotes" * may_be_split
+            return row, f"row {row} has {count}: {quoted(sheet.separator.join(words))}{hint}"
+    return None
 
 
-def _check_fit(number: int, row: list[str], layout: Layout) -> None:
-    width = len(layout.header)
-    if "".join(row if len(row) < layout.needed else row[width:]).strip():
-        hint = "; put numbers with commas in quotes" * (layout.separator == ",")
-        raise FileError(
-            f"row {number} has {len(row)} cell{'s' * (len(row) > 1)} where the table has "
-            f"{width}: {quoted(layout.separator.join(row))}{hint * (len(row) > width)}"
-        )
-
-
-def _without_footer(groups: Iterator[list[str]], layout: Layout) -> Iterator[list[str]]:
-    """Leave out the totals and remarks that end a table.
-
-    A row that may be a spoilt observation is not among them, so that it is reported.
-    """
-    lines: list[str] = []
-    for group in groups:
-        if len(lines) > _FOOTER_LINES:
-            yield lines[:-_FOOTER_LINES]
-        lines = lines[-_FOOTER_LINES:] + group
-    end, empty = len(lines), f'{layout.separator} \t\r\n"'
-    filled = (at for at in range(end - 1, 0, -1) if lines[at].strip(empty))
-    for at in islice(filled, _FOOTER_LINES if layout.typed else 0):
-        if lines[at].count('"') % 2 or len(lines[at]) > csv.field_size_limit():
-            break  # within a cell
-        words = list(map(cells.folded, next(split_rows([lines[at]], layout.separator))))
-        typed = {c for c, word in enumerate(words) if cells.kind_of(word) == layout.typed.get(c)}
-        has_columns = len(layout.header) > 1
-        is_total = any(map(_TOTAL.fullmatch, words)) and (bool(layout.times) or has_columns)
-        if typed & layout.times or (typed and not layout.times and not is_total):
+def _drop_footer(sheet: Sheet, typed: Typed, end: int) -> int:
+    """Return where it began. A row that may be a spoilt observation stays, to be reported."""
+    times, is_wide = times_among(typed, sheet.names), len(sheet.names) > 1
+    rows = sheet.query(f"FROM cells OFFSET {max(0, sheet.length - _FOOTER_ROWS)}") if typed else []
+    for (row, *texts), (above, *_) in pairwise(reversed(rows)):
+        words = [cells.folded(text or "") for text in texts]
+        sound = {c for c, kind in typed.items() if cells.kind_of(words[c]) == kind}
+        is_total = any(map(_TOTAL.fullmatch, words)) and (times or is_wide)
+        if sound & times or (sound and not times and not is_total):
             break
         lead = next(filter(None, words), "")
-        stands_out = not lines[at - 1].strip(empty) or (has_columns and not any(words[1:]))
-        if is_total or _REMARK.fullmatch(lead) or (not typed and _WORDS.match(lead) and stands_out):
-            end = at
-    yield lines[:end]
+        stands_out = not sound and (above < row - 1 or (is_wide and not any(words[1:])))
+        if is_total or _REMARK.fullmatch(lead) or (stands_out and re.match(r"\D+ ", lead)):
+            sheet.drop(f"row >= {(end := row)}")
+    return end

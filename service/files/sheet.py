@@ -4,112 +4,141 @@ The table `cells` has each row's number in the file, and columns c0, c1, ... by 
 name from a file never appears in a query, and other text only as a parameter or a `literal`.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import re
+import sys
+from dataclasses import dataclass, field
 from typing import Any
 
+import duckdb
 import numpy as np
-from duckdb import DuckDBPyConnection
 
 from sohmm.filters.arrays import Flags, Floats, Ints
-from sohmm.service.files.cells import MISSING_NUMBERS
-from sohmm.service.files.options import FileError, quoted
+from sohmm.service.files import cells
+from sohmm.service.files.options import FileError, ReadOptions, quoted
 
+LEAST_SAMPLE, _SAMPLE, _SAMPLE_CELLS = 20, 200, 20_000
+_MOST_SPARSE = 128  # columns that are looked at beyond the sample; bounds the work
 _FEW_ROWS = 1000  # on which optimising a query takes longer than running it
-BLOCK_CELLS = 1_000_000  # bounds a block whose rows are mostly empty, and so short in the file
+_PLAIN = re.compile(r"-?\d{1,20}([.,]\d*)?([eE][-+]?\d\d?)?")
 
 
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''").replace("\0", "") + "'"
+def literal(*texts: str) -> str:
+    return ", ".join("'" + text.replace("'", "''").replace("\0", "") + "'" for text in texts)
 
 
-def is_among(cell: str, words: Iterable[str]) -> str:
-    return f"{cell} IN ({', '.join(map(literal, words))})"
+def connect(folder: str = "") -> duckdb.DuckDBPyConnection:
+    config = {"temp_directory": folder, "memory_limit": "256MB" if folder else "1GB"}
+    unwanted = dict.fromkeys(("autoload_known_extensions", "python_enable_replacements"), "false")
+    macro = f"CREATE MACRO present(x) AS lower(x) NOT IN ({literal(*cells.MISSING)})"
+    return duckdb.connect(config={**config, **unwanted, "threads": 1}).execute(macro)
 
 
-def is_present(cell: str) -> str:
-    return f"NOT {is_among(f'lower({cell})', MISSING_NUMBERS)}"
-
-
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:  # which is how DuckDB reports Ctrl-C
-        raise (KeyboardInterrupt if str(error) == "Query interrupted" else error) from None
-
-
+@dataclass
 class Sheet:
-    def __init__(self, database: DuckDBPyConnection) -> None:
-        self.database = database
-        self.names: list[str] = []
-        """As in the file; a column without one is known by its position, from 1."""
-        self.units: list[str] = []
-        """What further rows of the header say of each column."""
-        self.preamble = ""
-        self.unnamed: set[int] = set()
-        self.vector: list[int] = []
-        """Columns that the file itself groups into one value."""
-        self.separator: str | None = None
-        """None for a format whose cells have types."""
-        self.second_header: int | None = None
-        self.length = 0
-        # DuckDB would draw its bar on standard output, among the results.
-        database.execute("SET enable_progress_bar = false; PRAGMA disable_optimizer")
+    database: duckdb.DuckDBPyConnection
+    options: ReadOptions
+    most_cells: int = sys.maxsize
+    most_rows: int = sys.maxsize
+    length: int = 0
+    names: list[str] = field(default_factory=list)  # empty where a column has none
+    units: dict[int, str] = field(default_factory=dict)  # from further rows of the header
+    vector: list[int] = field(default_factory=list)  # columns that the file groups into a value
+    preamble: str = ""
+    separator: str = ""  # none in a format whose cells have types
+    second_header: int = 0
 
-    def insert(self, query: str, *parameters: object) -> None:
-        columns = ", ".join(["row", *(f"c{place}" for place in range(len(self.names)))])
+    def __post_init__(self) -> None:
+        # DuckDB would draw its bar on standard output, among the results.
+        self.query("SET enable_progress_bar = false; PRAGMA disable_optimizer")
+
+    def query(self, query: str, *parameters: object, arrays: bool = False) -> Any:
+        try:
+            result = self.database.execute(query, parameters)
+            return result.fetchnumpy() if arrays else result.fetchall()
+        except RuntimeError as error:  # which is how DuckDB reports Ctrl-C
+            raise (KeyboardInterrupt if str(error) == "Query interrupted" else error) from None
+
+    def insert(self, rows: int, query: str, *parameters: object) -> None:
+        """Add at most this many rows, unless they would fill memory."""
+        if (self.length + rows) * len(self.names) > self.most_cells:
+            cause = "the rows leave out too many of the columns, or unpack to too many cells"
+            raise FileError(f"{cause} for a request; use `sohmm send`")
+        columns = "".join(f", c{place}" for place in range(len(self.names)))
         # A new table, since one that a pipe has emptied keeps its size.
         into = "INSERT INTO cells" if self.length else "CREATE OR REPLACE TEMP TABLE cells AS"
-        self.length += self.query(f"{into} FROM ({query}) AS _({columns})", *parameters)[0][0]
+        [(added,)] = self.query(f"{into} FROM ({query}) _(row{columns})", *parameters)
+        self.length += added
+        if self.length > self.most_rows:
+            raise FileError(f"a batch holds at most {self.most_rows:,} rows; send it in parts")
         if self.length > _FEW_ROWS:
             self.query("PRAGMA enable_optimizer")
-
-    def add_column(self, name: str) -> None:
-        if self.length:
-            self.query(f"ALTER TABLE cells ADD COLUMN c{len(self.names)} VARCHAR")
-        self.names.append(name)
 
     def drop(self, condition: str, *parameters: object) -> None:
         self.length -= self.query(f"DELETE FROM cells WHERE {condition}", *parameters)[0][0]
 
-    def query(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
-        with _interruptible():
-            return self.database.execute(query, parameters).fetchall()
-
-    def array(self, expression: str) -> Any:
-        with _interruptible():
-            return self.database.execute(f"SELECT {expression} AS x FROM cells").fetchnumpy()["x"]
-
-    def floats(self, column: int, reading: str) -> Floats:
-        """Return a column as numbers: NaN where it is missing, infinity where `reading` fails."""
-        other = f"(CASE WHEN {is_present(f'c{column}')} THEN 'inf' ELSE 'NaN' END)::DOUBLE"
-        return np.asarray(self.array(f"coalesce({reading}, {other})"))
-
-    def codes(self, expression: str) -> tuple[list[str], Ints]:
-        """Return the distinct texts in order of appearance, and each row's index among them."""
-        index: dict[str, int] = {}
-        codes = [index.setdefault(text, len(index)) for text in self.array(expression).tolist()]
-        return list(index), np.array(codes, np.int64)
-
-    def first(self, cell: str, where: str | Flags) -> tuple[int, str] | None:
-        """Return the number and the text of the first row that meets a condition, or is flagged."""
-        query = f"SELECT row, {cell} FROM cells"
-        if isinstance(where, str):
-            found = self.query(f"{query} WHERE {where} LIMIT 1")
-        else:
-            found = self.query(f"{query} LIMIT 1 OFFSET {where.argmax()}") if where.any() else []
-        return (found[0][0], found[0][1] or "") if found else None
-
-    def place(self, column: int, row: int, cell: str) -> str:
-        name = column + 1 if column in self.unnamed else quoted(self.names[column])
-        return f"row {row}, column {name}: {quoted(cell)}"
-
-    def refuse(self, column: int, where: str | Flags, cause: str, cell: str | None = None) -> None:
-        if found := self.first(cell or f"c{column}", where):
-            raise FileError(f"{self.place(column, *found)} {cause}")
+    def columns(self) -> list["Column"]:
+        """Judge each column by an even sample of its cells."""
+        size = max(LEAST_SAMPLE, min(_SAMPLE, _SAMPLE_CELLS // max(1, len(self.names))))
+        is_drawn = f"(row_number() OVER () - 1) % {1 + self.length // size} = 0"
+        _, *drawn = zip(*self.query(f"FROM cells QUALIFY {is_drawn}"), strict=True)
+        samples = [[x for x in texts if (x or "").lower() not in cells.MISSING] for texts in drawn]
+        sparse = [c for c, sample in enumerate(samples) if 10 * len(sample) < size <= self.length]
+        for c in sparse[:_MOST_SPARSE]:
+            found = self.query(f"SELECT c{c} FROM cells WHERE present(c{c}) LIMIT {size}")
+            samples[c] = [cell for (cell,) in found]
+        return [Column(self, place, sample) for place, sample in enumerate(samples)]
 
     def preview(self) -> dict[str, Any] | None:
-        rows = self.query("SELECT * FROM cells LIMIT 5") if self.length else []
+        rows = self.query("FROM cells LIMIT 5") if self.length else []
+        names = [name[:60] or str(place) for place, name in enumerate(self.names[:20], 1)]
         brief = [[(cell or "")[:60] for cell in row[1:21]] for row in rows]
-        return {"columns": [name[:60] for name in self.names[:20]], "rows": brief} if rows else None
+        return {"columns": names, "rows": brief} if rows else None
+
+
+class Column:
+    """One of a sheet's columns. Its `cell` is SQL, which may draw on other columns too."""
+
+    def __init__(self, sheet: Sheet, place: int, sample: list[str], cell: str = "") -> None:
+        self.sheet, self.place, self.sample, self.cell = sheet, place, sample, cell or f"c{place}"
+        number = sheet.vector.index(place) if place in sheet.vector else place
+        self.title = sheet.names[place] or str(number + 1)
+        self.name = cells.folded(sheet.names[place])
+        self.kind = cells.commonest(map(cells.kind_of, sample))
+
+    def __str__(self) -> str:
+        return self.title
+
+    def is_all(self, pattern: str) -> bool:
+        return bool(self.sample) and all(map(re.compile(pattern, re.I).fullmatch, self.sample))
+
+    def steps(self) -> Floats:
+        return np.diff([float(x.replace(",", ".")) for x in self.sample if _PLAIN.fullmatch(x)])
+
+    def array(self, expression: str) -> Any:
+        return self.sheet.query(f"SELECT {expression} AS x FROM cells", arrays=True)["x"]
+
+    def floats(self, reading: str) -> Floats:
+        """Return numbers: NaN where a cell is missing, and infinity where `reading` fails."""
+        other = f"(CASE WHEN present({self.cell}) THEN 'inf' ELSE 'NaN' END)::DOUBLE"
+        return np.asarray(self.array(f"coalesce({reading}, {other})"))
+
+    def codes(self) -> tuple[list[str], Ints]:
+        """Return the distinct texts in order of appearance, and each row's index among them."""
+        index: dict[str, int] = {}
+        codes = [index.setdefault(x, len(index)) for x in self.array(f"coalesce({self.cell}, '')")]
+        return list(index), np.array(codes, np.int64)
+
+    def first(self, where: str | Flags) -> Any:
+        """Return the number and the text of the first row that meets a condition, or is flagged."""
+        rows = f"WHERE {where}" if isinstance(where, str) else f"OFFSET {where.argmax()}"
+        query = f"SELECT row, coalesce({self.cell}, '') FROM cells {rows} LIMIT 1"
+        found = self.sheet.query(query) if isinstance(where, str) or where.any() else []
+        return found[0] if found else None
+
+    def at(self, row: int, cell: str) -> str:
+        name = quoted(self.title) if self.name else self.title
+        return f"row {row}, column {name}: {quoted(cell)}"
+
+    def refuse(self, where: str | Flags, cause: str) -> None:
+        if found := self.first(where):
+            raise FileError(f"{self.at(*found)} {cause}")

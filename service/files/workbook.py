@@ -1,24 +1,22 @@
-"""A program that turns a workbook's sheet into CSV.
+"""A program that turns a workbook into a zip archive, with a CSV file for each sheet of data.
 
-It reads a line with the wanted sheet's name in JSON, then the workbook. It writes a line that
-lists the sheets that hold data, then the wanted or only one.
+A line before the workbook has the most bytes to write, and the wanted sheet's name as a literal.
 """
 
 import csv
 import io
-import json
 import re
 import sys
+from ast import literal_eval
+from zipfile import ZipFile
 
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError
 
 
 def _text(cell: object) -> object:
-    if isinstance(cell, CellError):
-        return cell.value
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
-    return str(cell).lower() if isinstance(cell, bool) else cell
+    if isinstance(cell, float | bool):
+        return repr(cell).removesuffix(".0").lower()
+    return cell.value if isinstance(cell, CellError) else cell
 
 
 def _has_figures(sheet: CalamineSheet) -> bool:
@@ -26,26 +24,24 @@ def _has_figures(sheet: CalamineSheet) -> bool:
     return len(rows) > 50 or any(re.match(r"[-+]?\d", str(cell)) for row in rows for cell in row)
 
 
-def main(most_bytes: int) -> None:
+def main(most_bytes: int, wanted: str | None) -> None:
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (min(16 * most_bytes, 2**33),) * 2)
-    wanted = json.loads(sys.stdin.buffer.readline())
     book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
     names = [wanted] if wanted in book.sheet_names else book.sheet_names
     sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
-    if len(sheets) > 1:  # one of prose alone is a note on the others
-        sheets = [sheet for sheet in sheets if _has_figures(sheet)] or sheets
-    with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
-        print(json.dumps([sheet.name for sheet in sheets]), file=output)
-        rows = sheets[0].to_python(False, preserve_errors=True) if len(sheets) == 1 else []
-        writer, size = csv.writer(output, quoting=csv.QUOTE_MINIMAL), 0
-        for row in rows:
-            size += writer.writerow(map(_text, row))
-            if size > most_bytes:  # which the reader then refuses
-                break
+    sheets = list(filter(_has_figures, sheets)) or sheets  # one of prose is a note on the others
+    with ZipFile(sys.stdout.buffer, "w") as archive:
+        for sheet in sheets:  # several stay empty, since the reader will only ask which
+            member = archive.open(sheet.name, "w", force_zip64=True)
+            with io.TextIOWrapper(member, "utf-8", newline="") as file:
+                writer, size = csv.writer(file), 0
+                for row in [] if sheets[1:] else sheet.to_python(False, preserve_errors=True):
+                    if (size := size + writer.writerow(map(_text, row))) > most_bytes:
+                        break  # and the reader refuses it
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*literal_eval(sys.stdin.buffer.readline().decode()))

@@ -57,6 +57,9 @@ SAVED = {
     "footer": CLEAN + "Source: the pump room\n",
     "long footer": CLEAN
     + "\nFigures are provisional, see notes, page 2\nExported,2024-02-01\n4 rows\n",
+    "a frame": "+---+---+\n| time | value |\n+---+---+\n"
+    + "".join(f"| {line.replace(',', ' | ')} |\n" for line in BODY.split())
+    + "+---+---+\n",
     "statistics": CLEAN + "Min,-20.25\nMax,3\nMean,-5.25\n",
     "stray commas": "time;value,,,\n" + EUROPEAN.replace("\n", ";;,,\n") + ";;;,,,\n",
     "windows text": "Zeit;Größe in °C\n".encode("cp1252") + EUROPEAN.encode(),
@@ -146,6 +149,11 @@ def test_a_sole_column_is_found(text, values):
 def test_a_fault_is_named(text, message):
     with pytest.raises(FileError, match=message):
         read(text)
+
+
+def test_a_cell_in_quotes_may_run_on_into_the_next_block():
+    rows = "".join(f'{n},{n},"a\n\n\n\n\n\nb"\n' for n in range(60_000))
+    assert read("time,value,note\n" + rows).values.tolist() == list(range(60_000))
 
 
 def test_a_header_can_be_declared_or_denied():
@@ -257,11 +265,15 @@ def test_an_instruments_long_preamble_is_skipped():
     assert_array_equal(read(settings + "time,value\n" + BODY * 100).values, VALUES * 100)
 
 
-@pytest.mark.parametrize("counter", ["entry_id", "RECORD", "No.", "#"])
+@pytest.mark.parametrize("counter", ["entry_id", "RECORD", "No.", "#", "# "])
 def test_all_columns_leaves_out_a_row_counter_and_lists(counter):
     rows = [f'{n + n // 9},2024-01-{n},{n % 3},{n % 4},"118,118,118"\n' for n in range(1, 30)]
     chunk = read(f"{counter},time,a,b,status\n" + "".join(rows), all_columns=True)
     assert chunk.columns == ["a", "b"]
+
+
+def test_a_row_counter_may_be_saved_with_a_point():
+    assert read("id,load\n1.0,5\n2.0,9\n3.0,4\n").values.tolist() == [5, 9, 4]
 
 
 def test_a_constant_number_does_not_outrank_a_status():

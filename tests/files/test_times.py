@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sohmm.filters.forms.times import one_time
-from sohmm.service.files.options import FileError
+from sohmm.service.files.options import FileError, ReadOptions
+from sohmm.service.files.reader import follow_table
 from tests.files.reading import read
 
 MOMENTS = [datetime(2024, 1, 2, 0, 5, tzinfo=UTC) + n * timedelta(hours=130) for n in range(4)]
@@ -45,6 +46,9 @@ def times(cells, name="time", **options):
         "%Y-%m-%d %H:%M:%S GMT+0",
         "%Y%m%dT%H%M%SZ",
         "%Y%m%d%H%M%S",
+        "%Y%m%d:%H%M",
+        "%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)",
+        "%Y-%m-%dT%H:%M:%S+00:00[Europe/London]",
     ],
 )
 def test_date_spellings(spelling):
@@ -106,6 +110,10 @@ def test_other_kinds_of_time(name, cells, expected):
         ("Day;Month;Year;Time", "%d;%b;%Y;%H:%M"),
         ("#YY;MM;DD;hh;mm", "%Y;%m;%d;%H;%M"),
         ("YEAR;DOY;HR;MN", "%Y;%j;%H;%M"),
+        ("Date;Time", "%Y-%m-%d 00:00:00;%H:%M"),
+        ("Date;Time", "%Y-%m-%d;%H:%M:%S+00:00"),
+        ("Date;Period", "%Y-%m-%d;%H:%M - %H:20"),
+        ("Date;Period", "%Y-%m-%d;%H:%M-%H:20"),
     ],
 )
 def test_a_time_in_several_columns(names, spelling):
@@ -123,6 +131,9 @@ def test_a_time_in_several_columns(names, spelling):
         ("year,quarter,flow\n1970,1,5\n1970,2,6\n", [0, 90]),
         ("date,time,flow\n1970-01-01,12:00,5\n1970-01-01,24:00,6\n", [0.5, 1]),
         ("date,month,day,flow\n1970-01-02,1,2,5\n1970-02-01,2,1,6\n", [1, 31]),
+        ("date,Hour Ending,flow\n1970-01-01,12,5\n1970-01-01,24,6\n", [0.5, 1]),
+        ("time,flow\n1970-01-01 12:00,5\n1970-01-01 24:00,6\n", [0.5, 1]),
+        ("Year,Period,flow\n1970,M01,5\n1970,M02,6\n", [0, 31]),
         ("date,hour,flow\n1970-01-01,12,5\n1970-01-01,24,6\n", [0.5, 1]),
     ],
 )
@@ -156,7 +167,9 @@ def test_a_zone_in_the_header_holds_for_times_that_name_none(name, options, hour
     assert found.tolist() == [3600 * hours, 86400]
 
 
-@pytest.mark.parametrize(("name", "zone"), [("Time (EST)", None), ("time", "Mars/Olympus")])
+@pytest.mark.parametrize(
+    ("name", "zone"), [("Time (EST)", None), ("Time, Gmt 04:00", None), ("time", "Mars/Olympus")]
+)
 def test_a_vague_zone_is_refused(name, zone):
     with pytest.raises(FileError, match=r"does not fix a time zone.*--times-in"):
         times(["2024-01-02 10:00"], name, times_in=zone)
@@ -172,6 +185,8 @@ def test_a_vague_zone_is_refused(name, zone):
         "1801011200",
         "2027/01/02 3:04 PM +01",
         "2nd January 2027",
+        "2027-W05",
+        "2027/01/02 24:00",
     ],
 )
 def test_a_file_and_json_agree_on_a_time(text):
@@ -202,6 +217,8 @@ def test_the_last_row_can_settle_the_order():
         (["45293.5", "45294.5"], "--time-unit s or --time-unit spreadsheet"),
         (["1900.1", "1900.2", "1900.3"], "--time-unit s or --time-unit year"),
         (["24/01/13", "24/01/14"], "--date-order ymd"),
+        (["2024-01-13 23:00", "23:30"], "row 3.*'23:30' is not a date"),
+        (["2014-W52", "2014-W53"], "row 3.*'2014-W53' is not a date"),
         (["1", "2", "1e300"], "row 4.*out of range"),
     ],
 )
@@ -233,3 +250,67 @@ def test_the_time_column_can_be_chosen_or_ignored():
         read(text)
     assert read(text, time_column="END").times == [2 * 86400]
     assert read(text, time_column="none").times is None
+
+
+@pytest.mark.parametrize(
+    ("names", "spelling"),
+    [
+        ("period", "%G-W%V"),
+        ("date", "%GW%V"),
+        ("when", "%G-W%V-1"),
+        ("Woche", "KW %V/%G"),
+        ("Woche", "%V/%G"),
+        ("year_week", "%G-%V"),
+        ("YEARWEEK", "%G%V"),
+        ("year;week", "%G;%V"),
+    ],
+)
+def test_an_iso_week_is_its_monday(names, spelling):
+    mondays = [datetime(2020, 12, 21, tzinfo=UTC) + timedelta(weeks=n) for n in range(4)]
+    found = times((monday.strftime(spelling) for monday in mondays), names)
+    assert found.tolist() == [monday.timestamp() for monday in mondays]
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize(
+    ("clocks", "hours"),
+    [
+        (["22:00", "23:00", "00:00", "01:00"], [22, 23, 24, 25]),
+        (["11:00 PM", "12:00 AM", "1:00 AM"], [23, 24, 25]),
+        (["08:00", "12:00", "17:00", "08:00", "12:00", "08:00"], [8, 12, 17, 32, 36, 56]),
+        (["02:00", "02:30", "02:00", "02:30"], [2, 2.5, 2, 2.5]),
+    ],
+    ids=["a night", "am and pm", "working days", "a clock set back"],
+)
+def test_times_of_day_run_on_past_midnight(clocks, hours, way):
+    assert (times(clocks[::way]) / 3600).tolist() == hours
+
+
+def test_each_series_of_a_pipe_passes_midnight_on_its_own():
+    rows = [b"time,host,value\n23:00,a,1\n", b"00:00,a,2\n", b"23:30,b,3\n", b"01:00,a,4\n"]
+    parts = follow_table(rows, ReadOptions(by=["host"])).parts
+    assert [chunk.times[0] / 3600 for _, chunk in parts] == [23, 24, 23.5, 25]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Jour;flow\n14 févr. 2024;1\n13 févr. 2024;2\n", "row 2, column 'Jour'"),
+        ("Date;Time;flow\n2024-01-13;23:00;1\n;23:30;2\n2024-01-14;00:00;3\n", "row 3"),
+        ("Date;Time;flow\n2024-01-13;23:00;1\n2024-01-13;late;2\n", "row 3"),
+    ],
+)
+def test_a_time_that_cannot_be_read_is_not_passed_over(text, message):
+    with pytest.raises(FileError, match=message):
+        read(text)
+
+
+def test_unix_times_are_found_beyond_the_first_column():
+    text = "id,created_at,flow\n1,1700000000,1.5\n2,1700003600,2.5\n"
+    assert read(text).times.tolist() == [1700000000, 1700003600]
+
+
+@pytest.mark.parametrize("name", ["kW", "mm", "dd", "hr"])
+def test_a_reading_with_the_name_of_a_piece_of_time_stays_a_column(name):
+    text = f"date,{name},flow\n2024-01-13,52,1.5\n2024-01-14,45,2.5\n"
+    assert read(text, all_columns=True).columns == [name, "flow"]

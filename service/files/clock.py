@@ -34,6 +34,7 @@ _PIECES = (
     ("day", "hour", _HOUR_NAME, r"[01]?\d|2[0-4]", "' ' || {}"),
     ("day", "clock", _CLOCK_NAME, r"([01]\d|2[0-3])([0-5]\d){2}", _HHMMSS),
     ("day", "clock", f"{_CLOCK_NAME}|hour", r"(([01]?\d|2[0-4])?[0-5])?\d", _HHMM),
+    ("day", "clock", _CLOCK_NAME, r"\d\d? ?[ap]m|[012]?\d\.[0-5]\d|\d\d?h\d\d|\d+z", "' ' || {}"),
     ("hour", "minute", "minute|min|mn|mm", r"[0-5]?\d", "printf(':%02d', {})"),
     ("minute", "clock", "second|sec|ss", r"[0-5]?\d", "printf(':%02d', {})"),
     ("clock", "half", ".*", "[ap]m", "' ' || {}"),
@@ -51,7 +52,7 @@ def find_clock(free: list[Column], given: Column | None, options: ReadOptions) -
     if not (main := given or _likeliest(free, options)):
         return None
     # A time in digits could also be a duration, or the only values that there are.
-    doubtful = r"\d\d?" if free[2:] or options.column else r"\d+"
+    doubtful = r"\d\d?" if free[2:] or options.column else r"[\d.]+"
     free = [c for c in free if not (re.fullmatch(_CLOCK_NAME, c.name) and c.is_all(doubtful))]
     pieces = _pieces(main, free)
     sources, parts = map(list, zip(*pieces.values(), strict=True))
@@ -116,7 +117,8 @@ def _pieces(main: Column, free: list[Column]) -> dict[str, tuple[Column, str]]:
     """Return the columns of a time with their SQL, by how exact each one makes it."""
 
     def cell(column: Column) -> str:
-        return f"try_cast({column.cell} AS INT)" if column.kind == "number" else column.cell
+        is_whole = column.kind == "number" and column.is_all(r"\d+(\.0+)?")
+        return f"try_cast({column.cell} AS INT)" if is_whole else column.cell
 
     is_day = main.kind == "date" and main.is_all(r"(?!.* \d+\.\d\d|\d{10})[^:]*([ t]0?0:00[:.0]*)?")
     is_year = re.fullmatch(YEAR_NAME, main.name) and main.is_all(r"\d{2,4}(\.0+)?")

@@ -7,7 +7,7 @@ from sohmm.service.files.sheet import Column
 
 _NAME = r"(transaction.|amount.)?({})s?(.amount|.amt\.?)?( ?\(.*\)| \w{{3}})?"
 _AMOUNT = "amount|betrag|umsatz|bedrag|montant|importe"
-_DEBIT = "d[ée]?bit|withdrawal|money.out|paid.out|outflow|soll|belastung|af"
+_DEBIT = "d[ée]?b[ie]t|withdrawal|money.out|paid.out|outflow|soll|belastung|af"
 _CREDIT = "cr[ée]dit|crdt|deposit|money.in|paid.in|inflow|haben|gutschrift|bij"
 _SIDE_NAME = r"^$|deb|soll|type|sign|^[cdsh]r?.?[cdsh]r?\b"
 

@@ -110,6 +110,7 @@ def test_other_kinds_of_time(name, cells, expected):
         ("Day;Month;Year;Time", "%d;%b;%Y;%H:%M"),
         ("#YY;MM;DD;hh;mm", "%Y;%m;%d;%H;%M"),
         ("YEAR;DOY;HR;MN", "%Y;%j;%H;%M"),
+        ("Date;Time", "%d.%m.%Y;%H.%M"),
         ("Date;Time", "%Y-%m-%d 00:00:00;%H:%M"),
         ("Date;Time", "%Y-%m-%d;%H:%M:%S+00:00"),
         ("Date;Period", "%Y-%m-%d;%H:%M - %H:20"),
@@ -132,6 +133,7 @@ def test_a_time_in_several_columns(names, spelling):
         ("date,time,flow\n1970-01-01,12:00,5\n1970-01-01,24:00,6\n", [0.5, 1]),
         ("date,month,day,flow\n1970-01-02,1,2,5\n1970-02-01,2,1,6\n", [1, 31]),
         ("date,Hour Ending,flow\n1970-01-01,12,5\n1970-01-01,24,6\n", [0.5, 1]),
+        ("date,time,flow\n1970-01-01,12 PM,5\n1970-01-02,12 AM,6\n", [0.5, 1]),
         ("time,flow\n1970-01-01 12:00,5\n1970-01-01 24:00,6\n", [0.5, 1]),
         ("Year,Period,flow\n1970,M01,5\n1970,M02,6\n", [0, 31]),
         ("date,hour,flow\n1970-01-01,12,5\n1970-01-01,24,6\n", [0.5, 1]),
@@ -298,6 +300,7 @@ def test_each_series_of_a_pipe_passes_midnight_on_its_own():
         ("Jour;flow\n14 févr. 2024;1\n13 févr. 2024;2\n", "row 2, column 'Jour'"),
         ("Date;Time;flow\n2024-01-13;23:00;1\n;23:30;2\n2024-01-14;00:00;3\n", "row 3"),
         ("Date;Time;flow\n2024-01-13;23:00;1\n2024-01-13;late;2\n", "row 3"),
+        ("Date;Time;flow\n2024-01-13;10h15;1\n2024-01-13;10h30;2\n", "row 2"),
     ],
 )
 def test_a_time_that_cannot_be_read_is_not_passed_over(text, message):

@@ -1,5 +1,8 @@
+import os
 import subprocess
 import sys
+
+import pytest
 
 from sohmm.filters.numerics import compiled
 
@@ -68,3 +71,19 @@ def test_a_read_only_cache_is_used_for_the_kernels_that_it_has(tmp_path, monkeyp
     again = compiled.kernel(cached)
     assert (again(1), compiled.kernel(absent)(1)) == (2, 3)
     assert again.stats.cache_hits and set(tmp_path.iterdir()) == stored
+
+
+@pytest.mark.parametrize("suffix", [".nbi", ".nbc"])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_cache_file_that_was_cut_short_is_compiled_again(tmp_path, monkeypatch, suffix, share):
+    def doubled(x):
+        return 2 * x
+
+    monkeypatch.setattr(compiled, "CACHE_FOLDER", tmp_path)
+    assert compiled.kernel(doubled)(1) == 2
+    (file,) = tmp_path.glob(f"*{suffix}")
+    os.truncate(file, int(share * file.stat().st_size))
+    compiled._may_cache.cache_clear()  # as at a new start
+    assert compiled.kernel(doubled)(2) == 4
+    again = compiled.kernel(doubled)
+    assert again(3) == 6 and again.stats.cache_hits

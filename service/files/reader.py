@@ -86,8 +86,8 @@ def _parquet(sheet: Sheet, content: bytes) -> None:
         if len(table.columns) > MAX_FILE_COLUMNS:
             raise FileError(f"the table has more than {MAX_FILE_COLUMNS:,} columns")
         sheet.names = ["index" if name == "__index_level_0__" else name for name in table.columns]
-        rows = min(len(table), sheet.most_rows + 1)
-        sheet.database.register("parquet", table.limit(rows))  # for this cursor alone
+        rows = min(length := len(table), sheet.most_rows + 1)
+        sheet.database.register("parquet", table if rows == length else table.limit(rows))
         sheet.insert(rows, "SELECT row_number() OVER (), COLUMNS(*)::TEXT FROM parquet")
     except duckdb.Error as error:
         raise FileError(f"the Parquet file cannot be read: {str(error).splitlines()[0]}") from None

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.labels.ledger import GAP_STEPS, LONG_STEP
 from sohmm.service import history, periods
 from sohmm.service.periods import Period
 from sohmm.service.seen import WILD_SECONDS
@@ -17,8 +18,6 @@ from sohmm.service.storage.rows import Head
 from sohmm.service.streams import Streams
 
 _STAY = np.dtype([("begin", float), ("end", float), ("state", np.int64)])
-# A step is a gap in the record if it is this many times as long as nine in ten steps are.
-_GAP_STEPS, _LONG_STEP = 10, 0.9
 _CLOCK_CHANGE_SECONDS = 3600  # intervals no longer than this take no notice of summer time
 
 
@@ -102,7 +101,7 @@ def _stays(block: history.Block, has_gaps: bool) -> NDArray[np.void]:
     usual = 0.0
     if has_gaps and len(known := steps[~is_cut & (steps > 0)]):
         usual = float(np.quantile(known, 0.5, method="lower"))
-        is_cut |= steps > _GAP_STEPS * np.quantile(known, _LONG_STEP, method="lower")
+        is_cut |= steps > GAP_STEPS * np.quantile(known, LONG_STEP, method="lower")
     stays["end"][is_cut] = stays["begin"][is_cut] + usual
     own = (records.start + rows >= block.start) & (records.start + rows < block.end)
     return _joined(stays[own & (stays["end"] > stays["begin"]) & (stays["state"] > 0)])

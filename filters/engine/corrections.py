@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sohmm.filters.arrays import Flags
+from sohmm.filters.engine import tallies
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.engine.examples import Examples
 from sohmm.filters.engine.hindsight import Stretch
@@ -122,7 +123,7 @@ def _refuse_textbook(engine: Engine) -> None:
 
 
 def _begin(engine: Engine) -> Labelling:
-    engine.tally(engine.t)
+    tallies.note_seen(engine.registry, engine.learner, engine.tallied)
     return Labelling(engine.registry, engine.learner, max(engine.t, 0), float(engine.clock["time"]))
 
 

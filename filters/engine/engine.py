@@ -4,7 +4,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.emissions.layout import FAMILIES
-from sohmm.filters.engine import textbook
+from sohmm.filters.engine import tallies, textbook
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import Event
 from sohmm.filters.forms.settings import Settings
@@ -56,6 +56,10 @@ class Engine:
     @property
     def t(self) -> int:
         return int(self.clock["t"])
+
+    @property
+    def is_seasonal(self) -> bool:
+        return len(self.live.window.season) > 1
 
     def reshaped(self, form: Form) -> "Engine":
         """This stream, which has seen only missing values, ready for values of some form."""
@@ -140,12 +144,6 @@ class Engine:
         self.status["count"] = len(self.registry.active)
         self.status["room"] = self.registry.may_issue(self.settings.n_states)
 
-    def untallied(self) -> tuple[Ints, Ints]:
-        """The labels and indices of the rows that the registry has yet to count."""
-        marks = self.live.window.marks[: self.clock["size"]]
-        marks = marks[np.searchsorted(marks["t"], self.tallied, "right") :]
-        return marks["label"], marks["t"]
-
     def narrated(self, found: list[Event]) -> list[Event]:
         if found:
             narrator = events.Narrator(
@@ -156,8 +154,15 @@ class Engine:
         return found
 
     def tally(self, upto: int) -> None:
-        self.registry.tally(*self.untallied())
-        self.tallied = upto
+        """Count the rows up to this index, for good."""
+        tallies.note_seen(self.registry, self.learner, self.tallied)
+        tallies.tally(self.registry, self.learner, self.tallied, upto)
+        self.tallied = max(self.tallied, upto)
+
+    def _tally_oldest(self) -> None:
+        """Count the rows that may leave the window in this review."""
+        oldest = self.learner.marks["t"][: -stream.window_length(self.settings)]
+        self.tally(int(oldest[-1]) if len(oldest) else self.tallied)
 
     def _search(self) -> Search:
         settings, registry = self.settings, self.registry
@@ -182,7 +187,7 @@ class Engine:
         review = Review(learner, self._search(), reason, may_move=not self.pinned)
         if (structure := review.run()) is None:
             return []
-        self.tally(self.t - 1)
+        self._tally_oldest()
         least = self.settings.least_changes(self.form.columns, len(self.live.constant))
         min_change = None if least is None else np.array(least) / self.live.window.unit
         labelling = Labelling(self.registry, learner, self.t, time, min_change)

@@ -55,7 +55,6 @@ def keep_labels(engine: Engine, source: Registry, own: Any, theirs: Any) -> Rela
     if len(own) != len(theirs):
         raise InputError(f"own has {len(own)} labels, but theirs has {len(theirs)}")
     matches = _matches(registry, source, own, theirs)
-    engine.tally(engine.t)
     labels = {label: label for label in registry.entries}
     if not engine.settings.textbook:  # There a label is a place in the order of appearance.
         fresh = enumerate((k for k in sorted(labels) if k not in matches), source.issued + 1)

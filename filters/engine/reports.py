@@ -1,6 +1,6 @@
 """Descriptions of a stream's states, in the user's units. None of them changes the stream."""
 
-from dataclasses import replace
+import math
 
 import numpy as np
 
@@ -8,14 +8,21 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.dynamics import semi_markov
 from sohmm.filters.dynamics.chain import step_matrix
 from sohmm.filters.emissions.layout import CATEGORICAL
-from sohmm.filters.engine import textbook
+from sohmm.filters.engine import tallies, textbook
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.inputs import symbol_probabilities
 from sohmm.filters.forms.results import Diagnostics, Figure, State, StateCount, States, Stay, figure
 from sohmm.filters.labels.covering import Covering, by_label
+from sohmm.filters.labels.ledger import TIMED, Ledger
 from sohmm.filters.learning import doubt
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.stream import particles_of
+
+# In a stream that is older than its ledger, the model's stay stands until this many are counted.
+FEW_VISITS = 5
+# After this many, continuous rates owe little to priors, and allow for visits between two values.
+# Those explain a ratio of stays up to the second figure. Past it, the model has missed long steps.
+MANY_VISITS, UNSEEN_VISITS = 20, 1.75
 
 
 def state_count(engine: Engine) -> StateCount:
@@ -55,10 +62,9 @@ def states(engine: Engine) -> States:
     live, labels = engine.live, engine.registry.labels
     if not labels:
         return States([], {})
-    registry = replace(
-        engine.registry, entries={k: replace(v) for k, v in engine.registry.entries.items()}
-    )
-    registry.tally(*engine.untallied())
+    registry = engine.registry.copy()
+    tallies.note_seen(registry, engine.learner, engine.tallied)
+    tallies.tally(registry, engine.learner, engine.tallied, engine.t)
     model, moments = engine.model(), state_moments(engine)
     entries = {label: entry for label, entry in registry.entries.items() if not entry.forgotten}
     seen = max(sum(entry.seen for entry in entries.values()), 1)
@@ -92,12 +98,35 @@ def states(engine: Engine) -> States:
             state.drift = figure(drifts[main] * live.window.unit)
         if live.space.family == CATEGORICAL and not engine.status["warming"]:
             state.probabilities = symbol_probabilities(covering.means()[k], engine.form)
+        state.seasonal = engine.is_seasonal
+    _add_counted(described, registry.ledger, seen, bool(engine.clock["continuous"]))
     active, matrix = _active_transitions(engine, model)
     transitions = {
         label: dict(zip(active, row, strict=True))
         for label, row in zip(active, matrix.tolist(), strict=True)
     }
-    return States(list(described.values()), transitions, _stay(engine, model))
+    if stay := _stay(engine, model):
+        seconds = float(engine.clock["time"] - engine.status["leader_time"])
+        stay.seconds = None if math.isnan(seconds) else max(seconds, 0.0)
+    return States(list(described.values()), transitions, stay)
+
+
+def _add_counted(described: dict[int, State], ledger: Ledger, seen: int, continuous: bool) -> None:
+    """Stays and shares as they were, in place of the model's. `seen` may predate the ledger."""
+    visits, counted = ledger.visits(), [label for label in described if label in ledger.spent]
+    seconds = sum(ledger.spent[label][1] for label in counted)
+    is_timed, is_whole = seconds > 0 and ledger.timed >= TIMED * ledger.rows, ledger.rows >= seen
+    for label in counted:
+        state = described[label]
+        state.visits = visits[label]
+        if is_timed and ledger.timed >= TIMED * seen:
+            state.share = float(ledger.spent[label][1] / seconds)
+        if state.expected_duration and state.visits >= (1 if is_whole else FEW_VISITS):
+            steps, length = ledger.usual_stay(label, state.visits).tolist()
+            state.expected_seconds = length if is_timed else None
+            is_near = steps < UNSEEN_VISITS * state.expected_duration
+            if not (continuous and is_near and state.visits >= MANY_VISITS):
+                state.expected_duration = steps
 
 
 def _active_transitions(engine: Engine, model: Model) -> tuple[list[int], Floats]:

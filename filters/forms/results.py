@@ -206,10 +206,11 @@ class State:
     first_seen: int | None
     last_seen: int | None
     share: float
+    """Of the time if the values have times, and otherwise of the values."""
     mean: Figure | None
     sd: Figure | None
     expected_duration: float | None
-    """In observations, or in seconds under continuous dynamics."""
+    """The mean stay so far: in observations, or in seconds under continuous dynamics."""
     probability: float
     merged_into: int | None
     retired: bool = False
@@ -218,6 +219,11 @@ class State:
     drift: Figure | None = None
     probabilities: dict[str, float] | None = None
     """Per symbol, for categories, in place of `mean` and `sd`."""
+    expected_seconds: float | None = None
+    """The mean stay in seconds, if the values have times."""
+    visits: int = 0
+    seasonal: bool = False
+    """Whether `mean` and `sd` leave a season out, so that the values range more widely."""
 
 
 @dataclass(slots=True)
@@ -227,6 +233,8 @@ class Stay:
     state: int
     age: float
     expected_remaining: float | None
+    seconds: float | None = None
+    """Its age in seconds, if the values have times."""
 
 
 @dataclass(slots=True)

@@ -59,7 +59,8 @@ class Labelling:
         self.tell("states_merged", self.t, survivor, label)
 
     def relabel(self, labels: dict[int, int]) -> None:
-        """Change the labels that the filter remembers having published."""
+        """Change the labels of what has been published and counted."""
+        self.registry.ledger.relabel(labels)
         status, published = self.learner.status, self.learner.live.window.marks["label"]
         before = published.copy()
         for old, new in labels.items():
@@ -105,7 +106,6 @@ class Labelling:
         registry, marks, status = self.registry, self.learner.marks, self.learner.status
         onset, taken = int(marks["t"][rows.argmax()]), marks["label"][rows]
         label = registry.issue(onset)
-        registry.transfer(taken[marks["t"][rows] < self.t], label)
         registry.entries[label].last_seen = int(marks["t"][rows].max(initial=onset))
         marks["label"][rows] = label
         length = int(np.append(rows[::-1], False).argmin())

@@ -1,12 +1,13 @@
 """The label registry: permanent names for states, and the events that change what they cover."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Ints
 from sohmm.filters.forms.results import CountChange, Event, EventType
+from sohmm.filters.labels.ledger import Ledger, Rows
 from sohmm.filters.learning.search import FREE, GIVEN, NAMED
 
 # Labels that no longer stand for a state, and changes of the count, are remembered this far back.
@@ -51,6 +52,7 @@ class Registry:
     """Of the states of an initial model, which come first, as given and in the window's units."""
     entries: dict[int, Entry] = field(default_factory=dict)
     changes: list[CountChange] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=Ledger)
     issued: int = 0
     events_issued: int = 0
     revision: int = 0
@@ -109,22 +111,15 @@ class Registry:
             if entry.merged_into == label:
                 entry.merged_into = into
 
-    def tally(self, labels: Ints, ts: Ints) -> None:
-        """Count published labels, given in order of time."""
+    def tally(self, rows: Rows) -> None:
         for label in set(self.labels):
-            entry, times = self.entries[label], ts[labels == label]
-            if not len(times):
-                continue
-            entry.seen += len(times)
-            entry.last_seen = int(times[-1])
-            if entry.first_seen is None:
-                entry.first_seen = int(times[0])
+            self.entries[label].seen += int(np.count_nonzero(rows.labels == label))
+        self.ledger.count(rows)
 
-    def transfer(self, labels: Ints, to: int) -> None:
-        """Count rows that were counted under these labels, or under none, under another."""
-        self.entries[to].seen += len(labels)
-        for label, entry in self.entries.items():
-            entry.seen -= 0 if label == to else min(entry.seen, int((labels == label).sum()))
+    def copy(self) -> "Registry":
+        """One that can tally without changing this."""
+        entries = {label: replace(entry) for label, entry in self.entries.items()}
+        return replace(self, entries=entries, ledger=self.ledger.copy())
 
     def settle(self, t: int) -> None:
         """Close a round of changes."""
@@ -136,3 +131,4 @@ class Registry:
             :-MOST_REMEMBERED
         ]:
             del self.entries[label]
+            self.ledger.relabel({label: 0})

@@ -21,6 +21,7 @@ from sohmm.filters.forms.results import CountChange
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference.layout import Cloud
 from sohmm.filters.inference.window import MARK, refill
+from sohmm.filters.labels.ledger import Ledger
 from sohmm.filters.labels.registry import Entry, Registry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.model import empty_model
@@ -119,6 +120,7 @@ def describe(engine: Engine) -> tuple[dict[str, Any], Arrays]:
         "registry": vars(registry)
         | {
             "entries": [[label, vars(entry)] for label, entry in registry.entries.items()],
+            "ledger": registry.ledger.to_json(),
             "changes": [[change.t, change.count] for change in registry.changes],
         },
         "tallied": engine.tallied,
@@ -165,6 +167,8 @@ def _empty(header: dict[str, Any], is_own: bool) -> Engine:
     registry = Registry(**header["registry"])
     registry.entries = {label: Entry(**entry) for label, entry in header["registry"]["entries"]}
     registry.changes = [CountChange(*change) for change in header["registry"]["changes"]]
+    if "ledger" in header["registry"]:
+        registry.ledger = Ledger.from_json(header["registry"]["ledger"])
     planned = header["schedule"]
     schedule = Schedule(**planned if is_own else {name: planned[name] for name in _SCHEDULE})
     integrity.check_header(header, settings, form, registry, schedule)

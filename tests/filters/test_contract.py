@@ -161,7 +161,8 @@ def test_states_describe_the_regimes(kind, dynamics, stream, hmm):
     described = hmm.states()
     assert is_finite(described)
     assert [state.label for state in described.states] == [1, 2, 3]
-    assert [state.share for state in described.states] == approx([0.4, 0.4, 0.2], abs=0.03)
+    seconds = np.bincount(stream.truth[:-1] - 1, np.diff(stream.times))
+    assert [state.share for state in described.states] == approx(seconds / seconds.sum(), abs=0.03)
     assert [state.first_seen for state in described.states] == approx([0, 50, 150], abs=3)
     assert [state.last_seen for state in described.states] == approx([149, 249, 199], abs=3)
     step = np.diff(stream.times).mean() if dynamics == "continuous" else 1

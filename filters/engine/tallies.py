@@ -1,0 +1,38 @@
+"""The window's rows as the registry counts them.
+
+A row is counted only as it is about to leave the window, by its state in hindsight. So a state
+that is found late gets its rows, and a flicker of the live label is no visit.
+"""
+
+import numpy as np
+
+from sohmm.filters.labels import ledger
+from sohmm.filters.labels.registry import Registry
+from sohmm.filters.learning.learner import Learner
+
+
+def tally(registry: Registry, learner: Learner, after: int, upto: int) -> None:
+    """Count the rows whose indices are above `after` and no higher than `upto`."""
+    clock = learner.live.window.clock[0]
+    marks = learner.live.window.marks[: clock["size"]]
+    first, end = np.searchsorted(marks["t"], [after, upto], "right")
+    if first >= end:
+        return
+    labels = marks["label"].astype(np.int64)
+    if learner.status["learning"] and not learner.settings.textbook:
+        # The latest rows have no label while they may be a regime that is yet to be confirmed.
+        known = slice(learner.schedule.lead, np.flatnonzero(labels).max(initial=-1) + 1)
+        labels[known] = np.take(registry.labels, marks["state"][known])
+    lengths = ledger.lengths(marks, bool(clock["continuous"]))
+    registry.tally(ledger.Rows(labels[first:end], lengths[first:end]))
+
+
+def note_seen(registry: Registry, learner: Learner, after: int) -> None:
+    """Bring each label's first and last index up to date with what has been published."""
+    marks = learner.live.window.marks[: learner.live.window.clock["size"][0]]
+    marks = marks[np.searchsorted(marks["t"], after, "right") :]
+    for label in set(registry.labels):
+        entry, times = registry.entries[label], marks["t"][marks["label"] == label]
+        if len(times):
+            entry.last_seen = int(times[-1])
+            entry.first_seen = int(times[0]) if entry.first_seen is None else entry.first_seen

@@ -139,7 +139,7 @@ class OnlineHMM(View):
         self, values: Floats, times: Floats, restart: bool, results: Records, detail: bool
     ) -> tuple[list[Event], list[Detail] | None]:
         engine = self._engine
-        if engine.transform.kind:
+        if engine.transform.kind or engine.transform.inputs:
             values = engine.transform.apply(values, times, (np.arange(len(values)) == 0) & restart)
         if not detail:
             return engine.advance(values, times, bool(restart), results), None
@@ -177,7 +177,8 @@ class OnlineHMM(View):
 
         A seasonal stream needs `start`, the index of the first value, to take the season out.
         """
-        if start is None and len(self._engine.live.window.season) > 1:
+        is_untimed = times is None and self._engine.learner.baseline.in_force
+        if start is None and (is_untimed or len(self._engine.live.window.season) > 1):
             raise InputError("the stream has a season, so give start, the first value's index")
         stretch, form = self._stretch(values, times, start or 0, restarts)
         return corrections.teach(self._engine, stretch.cut(0, limits.MAX_TAUGHT), form, name)

@@ -12,6 +12,7 @@ import numpy as np
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.results import Event
 from sohmm.filters.inference.ladder import WIDEST
+from sohmm.filters.inference.window import by_row
 from sohmm.filters.learning.memory import Memory
 from sohmm.filters.online import OnlineHMM
 
@@ -43,6 +44,8 @@ class Shed(OnlineHMM):
         self._adopt(engine)
         self.trim()
         engine.learner.memory = Memory(engine.live.window)
+        baseline = engine.learner.baseline
+        baseline.cycles = [c._replace(history=c.history[:0].copy()) for c in baseline.in_force]
 
     def trim(self) -> None:
         """Keep the rows that the filter's lags and blocks reach."""
@@ -52,8 +55,7 @@ class Shed(OnlineHMM):
         # The window is then full, and calls a review, at the same value as the whole one.
         clock["size"], clock["capacity"] = kept, clock["capacity"] - (size - kept)
         rows = {}
-        for name in ("marks", "values", "adjusted"):
-            old = getattr(live.window, name)
+        for name, old in by_row(live.window).items():
             rows[name] = np.zeros((kept + ROOM, *old.shape[1:]), old.dtype)
             rows[name][:kept] = old[size - kept : size]
         self._engine.learner.live = live._replace(window=live.window._replace(**rows))

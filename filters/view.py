@@ -1,7 +1,7 @@
 """What can be read from a stream. Nothing here changes it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from sohmm.filters.engine.hindsight import Stretch
 from sohmm.filters.errors import InputError
 from sohmm.filters.forecasting import forecast
 from sohmm.filters.forms import checks, inputs
+from sohmm.filters.forms.durations import to_text
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import (
     Diagnostics,
@@ -43,7 +44,9 @@ class View:
         is_declared = self.settings.family == "categorical" or bool(self.settings.initial_model)
         parsed, form = inputs.parse(values, self._engine.form, is_declared)
         if isinstance(parsed, np.ndarray):
-            self._engine.transform.check(parsed.reshape(len(parsed), form.dimension or 1))
+            is_known = form.dimension == self._engine.form.dimension
+            transform = self._engine.transform if is_known else Transform.of(self.settings, form)
+            transform.check(parsed.reshape(len(parsed), form.dimension or 1))
         return parsed, form
 
     def is_quick(self, n: int = 1) -> bool:
@@ -62,9 +65,13 @@ class View:
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
         *,
         step: float | None = None,
+        inputs: Mapping[str, Any] | None = None,
     ) -> Forecast:
-        """Predict the next `horizon` values; in continuous time, `step` seconds apart."""
-        return forecast.forecast(self._engine, horizon, quantiles, step)
+        """Predict the next `horizon` values; in continuous time, `step` seconds apart.
+
+        `inputs` gives an input's value at each step, or one for all; the others hold their last.
+        """
+        return forecast.forecast(self._engine, horizon, quantiles, step, inputs)
 
     def states(self) -> States:
         """Every label issued, what it stands for, and the chances of moving between them."""
@@ -102,7 +109,7 @@ class View:
         is_restart = np.isin(start + np.arange(len(encoded)), list(restarts))
         if self.settings.dynamics == "continuous":
             require_order(seconds, None, is_restart)
-        transform = Transform.of(self.settings.transform, encoded.shape[1])
+        transform = Transform.of(self.settings, form)
         encoded = transform.apply(encoded, seconds, is_restart)
         return Stretch(encoded, seconds, start, is_restart), form
 
@@ -122,14 +129,17 @@ class View:
     def inferred(self) -> dict[str, Any]:
         """The settings in force now, whether declared or chosen from the data."""
         live, form, learner = self._engine.live, self._engine.form, self._engine.learner
+        cycles, counted = learner.baseline.in_force, len(live.window.season)
+        if cycles and learner.baseline.spacing:
+            counted = round(cycles[0].seconds / learner.baseline.spacing)
         return {
             "family": form.family,
             "columns": form.columns,
             "dimension": form.dimension,
             "ar_order": self.settings.ar_order
             or int(live.window.spans[learner.model.lag_features()]),
-            "period": self.settings.period
-            or (len(live.window.season) > 1) * len(live.window.season),
+            "period": self.settings.period or (counted > 1) * counted,
+            "cycles": [to_text(cycle.seconds) for cycle in cycles],
             "min_duration": self.settings.min_duration or 1,
             "particles": int(live.rules["owner_budget"][0]),
         }

@@ -55,15 +55,20 @@ def count_stays(path: Ints, age: Ints, usable: Flags, states: int) -> Floats:
     return np.stack([taken, left]).reshape(2, states, BINS).astype(float)
 
 
+def _log_beta(a: Floats, b: Floats) -> Floats:
+    log_gamma = np.frompyfunc(math.lgamma, 1, 1)
+    return np.asarray(log_gamma(a) + log_gamma(b) - log_gamma(a + b), float)
+
+
 def estimate_hazards(stays: Floats, rates: Floats) -> Floats:
     """Return (K, BINS) chances of leaving, each shrunk toward the state's overall one."""
-    from scipy.special import betaln
-
     taken, left = stays
     overall = np.clip(-np.diag(rates), 1e-9, 1 - 1e-6)[:, None]
     leave = _PRIOR_STAYS[:, None, None] * np.ones_like(overall)
     remain = leave * (1 - overall) / overall
-    evidence = (betaln(leave + left, remain + taken - left) - betaln(leave, remain)).sum(axis=2)
+    evidence = (_log_beta(leave + left, remain + taken - left) - _log_beta(leave, remain)).sum(
+        axis=2
+    )
     evidence[-1] += math.log(len(_PRIOR_STAYS))  # Half the prior is on plain Markov.
     belief = np.exp(evidence - evidence.max(axis=0))
     belief /= belief.sum(axis=0)

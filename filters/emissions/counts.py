@@ -7,7 +7,7 @@ import numpy as np
 from sohmm.filters.arrays import Floats
 from sohmm.filters.emissions.layout import Densities, Rows
 from sohmm.filters.numerics import special
-from sohmm.filters.numerics.compiled import inner
+from sohmm.filters.numerics.compiled import inlined, inner
 
 # Jeffreys' prior: half an event before any is seen.
 PRIOR_EVENTS = 0.5
@@ -16,6 +16,8 @@ PRIOR_WEIGHT = 10.0
 # Below this the law is Poisson's for every purpose.
 LEAST_DISPERSION = 1e-13
 BACKGROUND_DISPERSION = 5.0
+# What is expected where a regression on the past would give less than nothing.
+LEAST_MEAN = 0.1
 
 
 @inner
@@ -34,10 +36,26 @@ def log_densities(densities: Densities, slot: int, rows: Rows, out: Floats) -> N
     for t in range(len(out)):
         out[t] = 0.0
     for j in range(densities.scale.shape[1]):
-        mean, dispersion = densities.location[slot, j], densities.scale[slot, j]
         for t in range(len(out)):
             if not rows.missing[t, j]:
-                out[t] += log_mass(rows.values[j, t], mean, dispersion)
+                count, mean = beside_mean(densities, slot, rows, j, t)
+                out[t] += log_mass(count, mean, densities.scale[slot, j])
+
+
+@inlined
+def beside_mean(
+    densities: Densities, slot: int, rows: Rows, column: int, t: int
+) -> tuple[float, float]:
+    """A row's count, and what a slot expects of it from its past and its exposure."""
+    _, columns, features = densities.coefficients.shape
+    mean, exposure = densities.location[slot, column], 1.0
+    if len(rows.exposure):
+        exposure = rows.exposure[column, t]
+    for feature in range(features):
+        slope = densities.coefficients[slot, column, feature]
+        if slope != 0:
+            mean += slope * rows.values[(feature + 1) * columns + column, t]
+    return rows.values[column, t] * exposure, (mean if mean > 0 else LEAST_MEAN) * exposure
 
 
 @inner
@@ -58,12 +76,11 @@ def set_column(
 
 
 @inner
-def column_peak(densities: Densities, slot: int, column: int) -> tuple[float, float]:
+def column_peak(mean: float, dispersion: float) -> tuple[float, float]:
     """The highest log mass, and the degrees of the chi-square that the fall from it follows.
 
     Those are one for a bell-shaped law and two for a geometric one.
     """
-    mean, dispersion = densities.location[slot, column], densities.scale[slot, column]
     likeliest = np.floor(max(mean * (1 - dispersion), 0.0))
     return log_mass(likeliest, mean, dispersion), 1 + min(dispersion, 1.0)
 
@@ -72,7 +89,7 @@ def column_peak(densities: Densities, slot: int, column: int) -> tuple[float, fl
 def set_peak(densities: Densities, slot: int) -> None:
     densities.log_peak[slot] = densities.dof[slot] = 0.0
     for j in range(densities.scale.shape[1]):
-        log_peak, dof = column_peak(densities, slot, j)
+        log_peak, dof = column_peak(densities.location[slot, j], densities.scale[slot, j])
         densities.log_peak[slot] += log_peak
         densities.dof[slot] += dof
 

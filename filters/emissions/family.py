@@ -122,8 +122,12 @@ def estimate_lagged(
     cost = lags.regress(
         space, lagged, mode, mixture.densities, slot, len(mixture.owner) + largest, scratch
     )
-    if cost > 0:
+    if cost > 0 and space.family == REAL:
         real.set_spread(space, mixture, slot, lagged.count[mode], False, scratch)
+    for j in range(len(space.floor) if cost > 0 and space.family == COUNTS else 0):
+        mean, count = max(lagged.mean[mode, j], counts.LEAST_MEAN), lagged.count[mode]
+        dispersion = counts.excess_dispersion(mean, scratch.squares[2, j, j], count)
+        mixture.densities.scale[slot, j] = dispersion + (1 / mean + dispersion) / count
     return cost
 
 
@@ -136,7 +140,8 @@ def partial_peak(
         log_peak = dof = 0.0
         for j in range(len(space.floor)):
             if not row.missing[0, j]:
-                column_peak, column_dof = counts.column_peak(densities, slot, j)
+                mean = counts.beside_mean(densities, slot, row, j, 0)[1]
+                column_peak, column_dof = counts.column_peak(mean, densities.scale[slot, j])
                 log_peak, dof = log_peak + column_peak, dof + column_dof
         return log_peak, dof
     dof, observed = densities.dof[slot], 0

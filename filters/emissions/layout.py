@@ -36,6 +36,7 @@ class Rows(NamedTuple):
     values: Floats  # (d + P d, T): the value, then each lag feature; gaps hold the last value seen
     missing: Flags  # (T, d)
     partial: Flags  # (T,) whether any coordinate is missing
+    exposure: Floats = np.ones((0, 0))  # (d, T) for counts: `values` are counts over this
 
 
 class Moments(NamedTuple):

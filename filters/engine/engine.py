@@ -33,16 +33,15 @@ class Engine:
     def __init__(
         self, settings: Settings, form: Form, model: Model | None = None, spans: Ints | None = None
     ) -> None:
-        family, columns = FAMILIES[form.family or "real"], form.dimension or 1
+        self.transform = Transform.of(settings, form)
+        family, columns = FAMILIES[form.family or "real"], len(self.transform.modelled)
         spans = stream.lag_spans(settings, family, columns) if spans is None else spans
         if model is None:
             owner = np.zeros(0 if settings.textbook else 1, np.int64)
             model = empty_model(family, owner, columns, len(spans) - 1)
         self.settings, self.form, self.registry = settings, form, Registry()
-        self.learner = Learner(
-            settings, stream.new_live(settings, family, columns, spans, model), model
-        )
-        self.transform = Transform.of(settings.transform, columns)
+        live = stream.new_live(settings, family, columns, spans, model)
+        self.learner = Learner(settings, live, model, len(self.transform.inputs))
         self.pinned = False
         """While set, no label is issued, merged or retired."""
         self.tallied = -1
@@ -59,7 +58,7 @@ class Engine:
 
     @property
     def is_seasonal(self) -> bool:
-        return len(self.live.window.season) > 1
+        return len(self.live.window.season) > 1 or bool(self.learner.baseline.in_force)
 
     def reshaped(self, form: Form) -> "Engine":
         """This stream, which has seen only missing values, ready for values of some form."""
@@ -92,7 +91,14 @@ class Engine:
 
         model, memory = self.learner.model, self.learner.memory
         return OVERHEAD + size(
-            (self.live, model.past, model.total, memory.archive, *memory.ladders)
+            (
+                self.live,
+                model.past,
+                model.total,
+                memory.archive,
+                *memory.ladders,
+                *self.learner.baseline.cycles,
+            )
         )
 
     def model(self) -> Model:
@@ -106,7 +112,6 @@ class Engine:
         times: Floats,
         restart: bool,
         results: Records,
-        trace: Floats = NO_TRACE,
     ) -> list[Event]:
         """Take (n, d) values, fill in their results and return the events."""
         found: list[Event] = []
@@ -115,17 +120,36 @@ class Engine:
             found.append(self._add_label(0, times[0]))
         while start < len(values):
             self.learner.make_room(len(values) - start)
-            stop = run.run(self.live, values, times, start, restart, results, trace)
+            stop = self._run(values, times, start, restart, results)
             if self.status["eventful"]:
                 self.status["eventful"], span = 0, slice(start, stop)
                 live = events.from_results(
                     self.registry, results[span], times[span], first_t + start
                 )
                 found += self.narrated(live)
-            if stop < len(values):
+            if self.status["reason"] != run.FINISHED:
                 found += self._review(float(times[stop]))
             start = stop
         return found
+
+    def _run(
+        self, values: Floats, times: Floats, start: int, restart: bool, results: Records
+    ) -> int:
+        """Effects are worked out only as far as the next scan, which may change them."""
+        live, baseline = self.live, self.learner.baseline
+        if not live.window.known.shape[1]:
+            return run.run(live, values, times, start, restart, results, NO_TRACE)
+        ahead = min(max(int(self.status["scan"] - self.status["observed"]), 64), stream.BLOCK) + 1
+        span = slice(start, start + ahead)
+        given = baseline.completed(times[span], values[span, len(live.constant) :])
+        rows, restart = (
+            baseline.beside(values[span], given, live.window.scale),
+            restart and not start,
+        )
+        taken = run.run(live, rows, times[span], 0, restart, results[span], NO_TRACE)
+        if taken:
+            baseline.latest[:] = given[taken - 1]
+        return start + taken
 
     def _add_label(self, t: int, time: float) -> Event:
         """Label the next state in order of appearance."""
@@ -147,7 +171,12 @@ class Engine:
     def narrated(self, found: list[Event]) -> list[Event]:
         if found:
             narrator = events.Narrator(
-                self.live, self.model(), self.registry, self.form, self.transform
+                self.live,
+                self.model(),
+                self.registry,
+                self.form,
+                self.transform,
+                self.learner.baseline.response.reference,
             )
             for event in found:
                 narrator.complete(event)
@@ -188,8 +217,9 @@ class Engine:
         if (structure := review.run()) is None:
             return []
         self._tally_oldest()
-        least = self.settings.least_changes(self.form.columns, len(self.live.constant))
-        min_change = None if least is None else np.array(least) / self.live.window.unit
+        least = self.settings.least_changes(self.form.columns, self.form.dimension or 1)
+        modelled, unit = self.transform.modelled, self.live.window.unit
+        min_change = None if least is None else np.array(least)[modelled] / unit
         labelling = Labelling(self.registry, learner, self.t, time, min_change)
         for state, before in review.drifted.items():
             if state not in self.registry.guests:

@@ -48,11 +48,28 @@ def hindsight(engine: Engine, stretch: Stretch, detail: bool = False) -> Hindsig
     return Hindsight(stretch.start, labels[states], probability, each)
 
 
+def _with_effects(engine: Engine, stretch: Stretch) -> Floats:
+    """Values that come without their times get them from the window, at the usual spacing."""
+    baseline, window, times = engine.learner.baseline, engine.live.window, stretch.times
+    marks = window.marks[: engine.clock["size"]]
+    if np.isnan(times).all() and len(marks := marks[~np.isnan(marks["time"])]):
+        indices = stretch.start + np.arange(len(times))
+        beyond = indices - np.clip(indices, marks["t"][0], marks["t"][-1])
+        times = np.interp(indices, marks["t"], marks["time"]) + beyond * baseline.spacing
+    unknown = np.full(len(baseline.latest), np.nan)
+    given = baseline.completed(times, stretch.values[:, len(window.unit) :], unknown)
+    return baseline.beside(stretch.values, given, window.scale)
+
+
 def window_of(engine: Engine, stretch: Stretch) -> Window:
-    """The values that are present, in the stream's units and less its season."""
-    live, (values, times, start, restarts) = engine.live, stretch
-    window = stream.new_window(engine.settings, len(values) + 1, values.shape[1], live.window.spans)
-    window = window._replace(unit=live.window.unit, season=live.window.season)
+    """The values that are present, in the stream's units and less all known effects."""
+    own, (values, times, start, restarts) = engine.live.window, stretch
+    if own.known.shape[1]:
+        values = _with_effects(engine, stretch)
+    window = stream.new_window(engine.settings, len(values) + 1, len(own.unit), own.spans)
+    window = window._replace(
+        known=own.known[:1], unit=own.unit, scale=own.scale, span=own.span, season=own.season
+    )
     window.clock[["t", "slot", "origin"]] = (start - 1, start - 1, engine.clock["origin"])
     window = grown(window, len(values))
     load(window, values, times, restarts)

@@ -53,6 +53,8 @@ def state_moments(engine: Engine) -> dict[int, tuple[Figure, Figure]]:
         if engine.settings.transform == "log":  # The median, and the spread around it.
             means = engine.transform.undo(means)
             spreads = spreads * means
+    means = engine.transform.widened(means, engine.learner.baseline.response.reference)
+    spreads = engine.transform.widened(spreads, 0.0)
     return {
         label: (figure(means[k]), figure(spreads[k])) for k, label in enumerate(covering.labels)
     }
@@ -95,7 +97,7 @@ def states(engine: Engine) -> States:
         state.probability = chances[k]
         state.expected_duration = 1 / leaving[k] if leaving[k] > 0 else None
         if drifts is not None and not np.isnan(drifts[main]).all():
-            state.drift = figure(drifts[main] * live.window.unit)
+            state.drift = figure(engine.transform.widened(drifts[main] * live.window.unit, 0.0))
         if live.space.family == CATEGORICAL and not engine.status["warming"]:
             state.probabilities = symbol_probabilities(covering.means()[k], engine.form)
         state.seasonal = engine.is_seasonal

@@ -1,21 +1,25 @@
 """Forecasts of values: means and quantiles of the mixtures that the outlook gives."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
+from typing import Any
 
 import numpy as np
 
 from sohmm.filters import limits
 from sohmm.filters.arrays import Floats
+from sohmm.filters.baseline.cycle import usual_spacing
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.errors import InputError, NotEnoughDataError
+from sohmm.filters.forecasting.coming import Coming, what_is_coming
 from sohmm.filters.forecasting.outlook import Mix, outlook, spread_evenly, staying, textbook_outlook
 from sohmm.filters.forecasting.paths import NORMAL_GRID, PATHS, simulate_paths
 from sohmm.filters.forecasting.quantiles import mixture_quantiles
 from sohmm.filters.forms import checks
 from sohmm.filters.forms.inputs import symbol_probabilities
 from sohmm.filters.forms.results import Forecast, ForecastStep
+from sohmm.filters.inference.effects import put_back
 from sohmm.filters.inference.layout import Records
 from sohmm.filters.labels.covering import by_label, moving_within
 from sohmm.filters.learning.learner import WARM_UP
@@ -28,7 +32,11 @@ REACH = 12.0
 
 
 def forecast(
-    engine: Engine, horizon: int, quantiles: Sequence[float], step: float | None
+    engine: Engine,
+    horizon: int,
+    quantiles: Sequence[float],
+    step: float | None,
+    inputs: Mapping[str, Any] | None,
 ) -> Forecast:
     horizon = checks.whole_number("horizon", horizon, 1, limits.MAX_HORIZON)
     if not isinstance(quantiles, Sized) or len(quantiles) > limits.MAX_QUANTILES:
@@ -45,8 +53,10 @@ def forecast(
         gap = checks.number(
             "step", engine.status["tick"] if step is None else step, 1e-9, limits.MAX_SECONDS
         )
-    spacing = gap if clock["continuous"] else engine.settings.interval or math.nan
+    spacing = gap if clock["continuous"] else engine.settings.interval
+    spacing = spacing or usual_spacing(live.window.marks["time"][: clock["size"]])
     times = clock["time"] + spacing * np.arange(1, horizon + 1)
+    coming = what_is_coming(engine, times, inputs)
 
     if engine.settings.textbook:
         chances, mixes = textbook_outlook(
@@ -64,14 +74,14 @@ def forecast(
             zip(named.tolist(), new.tolist(), switched.tolist(), strict=True)
         )
     ]
-    _add_values(engine, steps, mixes, levels)
+    _add_values(engine, steps, mixes, levels, coming)
     for ahead, time in zip(steps, times.tolist(), strict=True):
         ahead.time = None if math.isnan(time) else time
     return Forecast(engine.t, steps)
 
 
 def _add_values(
-    engine: Engine, steps: list[ForecastStep], mixes: list[Mix], levels: list[float]
+    engine: Engine, steps: list[ForecastStep], mixes: list[Mix], levels: list[float], coming: Coming
 ) -> None:
     live, window = engine.live, engine.live.window
     if live.space.family == CATEGORICAL:
@@ -87,9 +97,9 @@ def _add_values(
         else:
             parts = [_exact(live.space.family, mix, column, np.array(levels)) for mix in mixes]
             figures[:, :, column] = np.concatenate(parts)
-    if len(window.season) > 1:
-        phases = (engine.clock["slot"] + 1 + np.arange(len(steps))) % len(window.season)
-        figures += window.season[phases, None]
+    figures = put_back(figures, coming.effects[:, None], window.scale.T)
+    if live.space.family == COUNTS:
+        figures[:, 1:] = figures[:, 1:].round()
     low, high = engine.learner.gauge.bounds(engine.settings)
     with np.errstate(over="ignore"):
         figures = np.minimum(np.maximum(figures * window.unit, low), high)
@@ -98,9 +108,9 @@ def _add_values(
         seen = window.values[: engine.clock["size"], column]
         reach = 0.55 * gauge.fine_change[column] * window.unit[column]
         figures[:, 1:, column] = _snapped(figures[:, 1:, column], seen, reach)
-    figures = engine.transform.undo(figures)
+    figures = engine.transform.widened(engine.transform.undo(figures), coming.inputs[:, None])
     for ahead, (mean, *values) in zip(
-        steps, (figures if columns > 1 else figures[:, :, 0]).tolist(), strict=True
+        steps, (figures if figures.shape[2] > 1 else figures[:, :, 0]).tolist(), strict=True
     ):
         ahead.mean, ahead.quantiles = mean, dict(zip(levels, values, strict=True))
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from sohmm.filters import limits
 from sohmm.filters.errors import InputError
-from sohmm.filters.forms import checks
+from sohmm.filters.forms import checks, durations
 
 FamilyName = Literal["real", "counts", "categorical"]
 TransformName = Literal["rate", "log"]
@@ -15,7 +15,6 @@ DynamicsName = Literal["markov", "semi_markov", "continuous"]
 
 _RANGES: dict[str, Callable[[str, Any], float]] = {
     "ar_order": partial(checks.whole_number, low=0, high=limits.MAX_AR_ORDER),
-    "period": partial(checks.whole_number, low=0, high=limits.MAX_PERIOD),
     "interval": partial(checks.number, low=1e-6, high=limits.MAX_SECONDS),
     "min_duration": partial(checks.whole_number, low=1, high=limits.MAX_MIN_DURATION),
     "half_life": partial(checks.number, low=2, high=1e15),
@@ -37,6 +36,7 @@ _ADAPTIVE = (
     "initial_model",
     "n_states",
     "min_change",
+    "inputs",
 )
 
 
@@ -52,8 +52,12 @@ class Settings:
     """Names for a vector's coordinates; a value may then be an object."""
     ar_order: int | None = None
     """Past values that each emission depends on; by default chosen from the data."""
-    period: int | None = None
-    """Length of a seasonal cycle in observations, 0 for none; by default chosen from the data."""
+    period: int | str | list[str] | None = None
+    """A seasonal cycle in observations, 0 for none, or by the clock, as `1d` or `["1d", "1w"]`."""
+    timezone: str | None = None
+    """An IANA name, for seasons by the clock and for usage; UTC by default."""
+    inputs: list[str] | None = None
+    """Columns that explain the others and are not regimes themselves, such as a setpoint."""
     interval: float | None = None
     """Seconds between observations: slots that `time` skips pass as missing values."""
     min_duration: int | None = None
@@ -93,6 +97,15 @@ class Settings:
                 object.__setattr__(self, name, check(name, getattr(self, name)))
         if self.columns is not None:
             object.__setattr__(self, "columns", column_names("columns", self.columns))
+        if self.period is not None:
+            object.__setattr__(self, "period", _period(self.period))
+        if self.timezone is not None:
+            durations.to_zone(checks.text("timezone", self.timezone))
+        if self.inputs is not None:
+            names = [self.inputs] if isinstance(self.inputs, str) else self.inputs
+            object.__setattr__(
+                self, "inputs", sorted(column_names("inputs", names)) if names else None
+            )
         if self.transform is not None:
             checks.one_of("transform", self.transform, get_args(TransformName))
         if self.min_change is not None:
@@ -100,6 +113,28 @@ class Settings:
         if self.textbook is not None:
             object.__setattr__(self, "textbook", self._complete_textbook())
         self._refuse_conflicts()
+
+    @property
+    def cycles(self) -> list[float]:
+        """Seconds in each cycle of the clock that was declared, or else is looked for."""
+        if self.period is None:
+            return [] if self.textbook else [durations.DAY, durations.WEEK]
+        texts = [self.period] if isinstance(self.period, str) else self.period
+        return [] if isinstance(texts, int) else [durations.to_seconds(t, "period") for t in texts]
+
+    @property
+    def counted_period(self) -> int | None:
+        """Observations in a cycle: 0 for none, and None to look for one."""
+        return 0 if isinstance(self.period, str | list) else self.period
+
+    def modelled(self, names: list[str] | None, columns: int) -> list[int]:
+        """The places of the columns that are not inputs."""
+        if unknown := sorted(set(self.inputs or ()) - set(names or ())):
+            have = f"the columns are {names}" if names else "the columns have no names"
+            raise InputError(f"inputs names {checks.brief(unknown[0])}, but {have}")
+        if len(self.inputs or ()) == columns:
+            raise InputError("inputs must leave a column for them to explain")
+        return [j for j in range(columns) if not names or names[j] not in (self.inputs or ())]
 
     def _complete_textbook(self) -> dict[str, Any]:
         given = _present("textbook", self.textbook, ["concentration", "stickiness", "prior"])
@@ -119,7 +154,13 @@ class Settings:
         if self.period == 1:
             raise InputError("period must be 0 for no season, or at least 2")
         if self.dynamics == "continuous":
-            self._refuse("continuous dynamics", "ar_order", "period", "interval")
+            self._refuse("continuous dynamics", "ar_order", "interval")
+            if self.counted_period:
+                raise InputError(
+                    "period cannot be used with continuous dynamics, but for a duration"
+                )
+        if self.columns is not None:
+            self.modelled(self.columns, len(self.columns))
         if (self.n_states or 0) > self.max_states:
             raise InputError(f"n_states is {self.n_states}, but max_states is {self.max_states}")
         if self.textbook is not None:
@@ -131,9 +172,9 @@ class Settings:
     def check_form(self, family: str | None, columns: int) -> None:
         """Refuse values of a family and width that these settings cannot serve."""
         if family in ("counts", "categorical"):
-            self._refuse(f"the {family} family", "ar_order", "period", "transform")
+            self._refuse(f"the {family} family", "ar_order", "transform", "inputs")
         if family == "categorical":
-            self._refuse("the categorical family", "min_change")
+            self._refuse("the categorical family", "min_change", "period")
         if self.textbook is not None and (columns > 1 or family == "categorical"):
             raise InputError("textbook mode takes single real values or counts")
         if family == "categorical" and columns > 1:
@@ -161,6 +202,23 @@ class Settings:
         for name in names:
             if getattr(self, name):
                 raise InputError(f"{name} cannot be used with {context}")
+
+
+def _period(period: object) -> int | str | list[str]:
+    """A bare number counts observations, also as text. Durations are spelled one way."""
+    if isinstance(period, str) and period.isascii() and period.isdigit() and len(period) < 10:
+        period = int(period)
+    if not isinstance(period, str | list | tuple):
+        return checks.whole_number("period", period, 0, limits.MAX_PERIOD)
+    texts = [period] if isinstance(period, str) else period
+    is_text = all(isinstance(text, str) and text[-1:].isalpha() for text in texts)
+    if not (is_text and 1 <= len(texts) <= limits.MAX_CYCLES):
+        raise InputError(f"period must list 1 to {limits.MAX_CYCLES} durations, such as 1d and 1w")
+    seconds = sorted({durations.to_seconds(checks.text("period", t), "period") for t in texts})
+    if not 1 <= seconds[0] <= seconds[-1] <= limits.MAX_CYCLE_DAYS * durations.DAY:
+        raise InputError(f"period must be from 1s to {limits.MAX_CYCLE_DAYS}d")
+    spelled = [durations.to_text(length) for length in seconds]
+    return spelled if len(spelled) > 1 else spelled[0]
 
 
 def _least_change(least: object) -> float | list[float] | dict[str, float]:

@@ -1,13 +1,18 @@
-"""What the model sees in place of the values that were sent: a counter's rate, or a logarithm."""
+"""What the model sees in place of the values that were sent: a counter's rate, or a logarithm.
+
+Inputs are not transformed, and follow the modelled columns.
+"""
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats
 from sohmm.filters.errors import InputError
+from sohmm.filters.forms.inputs import Form
+from sohmm.filters.forms.settings import Settings
 from sohmm.filters.numerics.compiled import kernel
 
 
@@ -16,14 +21,35 @@ class Transform:
     kind: str | None
     last: Floats
     """(2, d) each column's latest reading and its time, for a rate."""
+    modelled: list[int]
+    inputs: list[int]
+    """Places among the columns that are sent."""
 
     @classmethod
-    def of(cls, kind: str | None, columns: int) -> "Transform":
-        return cls(kind, np.full((2, columns), math.nan))
+    def of(cls, settings: Settings, form: Form) -> "Transform":
+        columns = form.dimension or 1
+        modelled = settings.modelled(form.columns, columns) if form.dimension else [0]
+        inputs = [j for j in range(columns) if j not in modelled]
+        return cls(settings.transform, np.full((2, len(modelled)), math.nan), modelled, inputs)
+
+    def form(self, sent: Form) -> Form:
+        """Of the modelled columns."""
+        if not self.inputs or sent.columns is None:
+            return sent
+        names = [sent.columns[j] for j in self.modelled]
+        return replace(sent, columns=names, dimension=len(names))
+
+    def widened(self, figures: Floats, of_inputs: Floats | float) -> Floats:
+        """Figures for the modelled columns, on the last axis, among those for the inputs."""
+        if not self.inputs:
+            return figures
+        whole = np.empty((*figures.shape[:-1], len(self.modelled) + len(self.inputs)))
+        whole[..., self.modelled], whole[..., self.inputs] = figures, of_inputs
+        return whole
 
     def check(self, values: Floats) -> None:
-        if self.kind == "log" and len(wrong := np.argwhere(values <= 0)):
-            index, column = wrong[0]
+        if self.kind == "log" and len(wrong := np.argwhere(values[:, self.modelled] <= 0)):
+            index, column = wrong[0, 0], self.modelled[wrong[0, 1]]
             raise InputError(
                 f"the value at index {index} is {values[index, column]:.15g}, "
                 "but the log transform takes numbers above 0"
@@ -31,6 +57,12 @@ class Transform:
 
     def apply(self, values: Floats, times: Floats, restarts: Flags) -> Floats:
         """Take the next (n, d) values."""
+        if not self.inputs:
+            return self._applied(values, times, restarts)
+        own = self._applied(values.take(self.modelled, axis=1), times, restarts)
+        return np.hstack([own, values.take(self.inputs, axis=1)])
+
+    def _applied(self, values: Floats, times: Floats, restarts: Flags) -> Floats:
         if self.kind != "rate":
             return np.log(values) if self.kind else values
         rates = np.empty_like(values)

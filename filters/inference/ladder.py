@@ -90,7 +90,7 @@ def read_line(window: Window, space: Space, line: int, first: int, size: int, ou
         elif space.family == COUNTS:
             value = math.sqrt(max(value, 0.0) + 0.375)  # Anscombe: evens out Poisson noise.
         out[0, t] = out[1, t] = value
-        if period > 1:
+        if period > 1 and space.family == REAL:
             out[1, t] += window.season[window.marks[first + t]["slot"] % period, column]
         out[2, t] = 0.0 if math.isnan(window.values[first + t, column]) else 1.0
 

@@ -5,9 +5,10 @@ import math
 from sohmm.filters.arrays import Floats
 from sohmm.filters.dynamics.chain import RESTART
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
+from sohmm.filters.inference.effects import gain
 from sohmm.filters.inference.layout import Live, Records
 from sohmm.filters.inference.step import step
-from sohmm.filters.inference.window import FLOAT_NOISE, append, fill_rows, tick
+from sohmm.filters.inference.window import FLOAT_NOISE, append, effect_on, fill_rows, tick
 from sohmm.filters.limits import ANOMALY_SCORE
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import inlined, kernel
@@ -80,11 +81,8 @@ def _take(live: Live, value: Floats, time: float, restart: bool, results: Record
             live, last_gap, observed and not skipped, clock["slot"] - skipped
         )
         skipped -= int(last_gap) if skipped else 1
-    for j in range(len(value) if observed else 0):
-        if window.unit[j] != 1 and not math.isnan(value[j]):
-            log_predictive -= math.log(window.unit[j])
-        if live.rules[0]["logged"] and not math.isnan(value[j]):
-            log_predictive -= value[j]
+    if observed:
+        log_predictive -= _log_stretch(live, clock["size"] - 1)
     result["log_predictive"], result["anomaly_score"] = log_predictive, score
     if not math.isnan(score):
         status["log_evidence"] += log_predictive
@@ -103,7 +101,19 @@ def _take(live: Live, value: Floats, time: float, restart: bool, results: Record
             )
         window.marks[clock["size"] - 1]["state"] = likeliest
     if live.rules[0]["textbook"] or observed:
-        status["reason"] = _reason(live, value)
+        status["reason"] = _reason(live, window.values[max(clock["size"] - 1, 0)])
+
+
+@inlined
+def _log_stretch(live: Live, row: int) -> float:
+    """From the units that are modelled to those that were sent."""
+    window, total = live.window, 0.0
+    for j in range(len(window.unit) if live.space.family == REAL else 0):
+        stretch = window.unit[j] * gain(effect_on(window, row, j), window.scale[j])
+        if not math.isnan(window.values[row, j]):
+            total += math.log(stretch) if stretch != 1 else 0.0
+            total += window.values[row, j] if live.rules[0]["logged"] else 0.0
+    return total
 
 
 @inlined

@@ -10,7 +10,7 @@ import math
 from sohmm.filters.arrays import Floats
 from sohmm.filters.dynamics.chain import RESTART, transition_matrix
 from sohmm.filters.dynamics.semi_markov import age_bin
-from sohmm.filters.emissions import family
+from sohmm.filters.emissions import counts, family
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, Densities, owner_of
 from sohmm.filters.inference import ladder, partings
 from sohmm.filters.inference.anomaly import anomaly_score
@@ -138,11 +138,13 @@ def _set_term(live: Live, index: int, densities: Densities, slot: int, precision
     term["log_peak"] = densities.log_peak[slot]
     term["scale"] = densities.scale[slot, 0]
     term["offset"] = work.scratch.columns[0, 0] * term["scale"]
+    is_moved = False
     if live.space.family == COUNTS:
-        mean = densities.location[slot, 0]
+        count, mean = counts.beside_mean(densities, slot, work.row, 0, 0)
         term["scale"] = math.sqrt(mean * (1 + mean * densities.scale[slot, 0]))
-        term["offset"] = work.row.values[0, 0] - mean
-    if work.row.partial[0]:
+        term["offset"] = count - mean
+        is_moved = mean != densities.location[slot, 0] or len(work.row.exposure) > 1
+    if work.row.partial[0] or is_moved:
         peak = family.partial_peak(live.space, densities, slot, work.row, distance[0], out[0])
         term["log_peak"], term["dof"] = peak
 

@@ -1,14 +1,15 @@
 """The recent observations that EM may revisit, and the clock that places them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics.chain import RESTART
-from sohmm.filters.emissions.layout import Rows
+from sohmm.filters.emissions.layout import COUNTS, Rows
+from sohmm.filters.inference.effects import combined, gain, is_no_reading, take_out
 from sohmm.filters.numerics.compiled import inlined, kernel
 
 # In units of the stream's own size. Squares of ratios of such numbers stay finite.
@@ -38,9 +39,12 @@ class Window(NamedTuple):
     clock: NDArray[np.void]  # (1,)
     marks: NDArray[np.void]  # (capacity,)
     values: Floats  # (capacity, d) as given, NaN where missing
-    adjusted: Floats  # (capacity, d) scaled, less the season, and with gaps filled
+    adjusted: Floats  # (capacity, d) scaled, less known effects, and with gaps filled
+    known: Floats  # (capacity, d + q) the baseline's effects and the inputs; no columns if unused
     unit: Floats  # (d,) a power of two, so that scaling is exact
-    season: Floats  # (period, d)
+    scale: Floats  # (d, 2) on which effects act
+    span: Floats  # (2, d) the least and the greatest reading
+    season: Floats  # (period, d) effects by the count of values
     spans: Ints  # (P + 1,) feature p is the mean of lags spans[p] + 1 to spans[p + 1]
 
 
@@ -70,10 +74,13 @@ def tick(window: Window, time: float, restart: bool) -> float:
 def append(window: Window, value: Floats, time: float) -> bool:
     """Add a row for the observation that the clock is at, unless all of it is missing."""
     clock, present = window.clock[0], False
-    row = clock["size"]
-    for j in range(len(value)):
-        window.values[row, j] = value[j]
-        present |= not math.isnan(value[j])
+    row, columns = clock["size"], len(window.unit)
+    for j in range(columns):
+        is_void = is_no_reading(value[j], window.span[0, j], window.span[1, j])
+        window.values[row, j] = math.nan if is_void else value[j]
+        present |= not math.isnan(window.values[row, j])
+    for j in range(columns, len(value)):
+        window.known[row, j - columns] = value[j]
     if present:
         mark = window.marks[row]
         mark["t"], mark["slot"], mark["gap"] = clock["t"], clock["slot"], clock["pending"]
@@ -86,16 +93,23 @@ def append(window: Window, value: Floats, time: float) -> bool:
 
 
 @inlined
-def _adjust(window: Window, row: int) -> None:
+def effect_on(window: Window, row: int, column: int) -> float:
     period = len(window.season)
-    phase = window.marks[row]["slot"] % period if period > 1 else 0
+    effect = window.season[window.marks[row]["slot"] % period if period > 1 else 0, column]
+    if window.known.shape[1]:
+        effect = combined(window.known[row, column], effect, window.scale[column])
+    return float(effect)
+
+
+@inlined
+def _adjust(window: Window, row: int) -> None:
     for j in range(len(window.unit)):
         value = window.values[row, j]
         if math.isnan(value):
             window.adjusted[row, j] = window.adjusted[row - 1, j] if row else 0.0
         else:
             scaled = min(max(value / window.unit[j], -LARGEST), LARGEST)
-            window.adjusted[row, j] = scaled - window.season[phase, j]
+            window.adjusted[row, j] = take_out(scaled, effect_on(window, row, j), window.scale[j])
 
 
 @inlined
@@ -108,6 +122,9 @@ def fill_rows(window: Window, first: int, rows: Rows, with_lags: bool) -> None:
             rows.values[j, t] = adjusted[first + t, j]
             rows.missing[t, j] = math.isnan(window.values[first + t, j])
             rows.partial[t] |= rows.missing[t, j]
+    for j in range(len(rows.exposure)):
+        for t in range(length):
+            rows.exposure[j, t] = gain(effect_on(window, first + t, j), window.scale[j])
     for feature in range(len(window.spans) - 1 if with_lags else 0):
         nearest, furthest = window.spans[feature] + 1, window.spans[feature + 1]
         for j in range(columns):
@@ -158,8 +175,13 @@ def empty_window(capacity: int, columns: int, spans: Ints) -> Window:
     clock["capacity"] = capacity
     clock[["t", "slot", "time", "origin"]] = (-1, -1, math.nan, math.nan)
     values, adjusted = np.zeros((2, 1, columns))
-    season = np.zeros((1, columns))
-    return Window(clock, np.zeros(1, MARK), values, adjusted, np.ones(columns), season, spans)
+    unit, season = np.ones(columns), np.zeros((1, columns))
+    scale, span = (
+        np.tile([1.0, 0.0], (columns, 1)),
+        np.repeat([[math.inf], [-math.inf]], columns, 1),
+    )
+    marks, known = np.zeros(1, MARK), np.zeros((1, 0))
+    return Window(clock, marks, values, adjusted, known, unit, scale, span, season, spans)
 
 
 def grown(window: Window, rows: int) -> Window:
@@ -168,28 +190,34 @@ def grown(window: Window, rows: int) -> Window:
     if len(window.marks) > min(size + rows, capacity - 1):
         return window
     room = min(max(2 * len(window.marks), size + rows + 1, 64), capacity)
-    marks, (values, adjusted) = np.zeros(room, MARK), np.zeros((2, room, len(window.unit)))
-    marks[:size], values[:size] = window.marks[:size], window.values[:size]
-    adjusted[:size] = window.adjusted[:size]
-    return window._replace(marks=marks, values=values, adjusted=adjusted)
+    arrays = {}
+    for name, old in by_row(window).items():
+        arrays[name] = np.zeros((room, *old.shape[1:]), old.dtype)
+        arrays[name][:size] = old[:size]
+    return window._replace(**arrays)
 
 
-def empty_rows(window: Window, length: int) -> Rows:
+def by_row(window: Window) -> dict[str, Any]:
+    return {name: getattr(window, name) for name in ("marks", "values", "adjusted", "known")}
+
+
+def empty_rows(window: Window, length: int, family: int) -> Rows:
     columns = len(window.unit)
     values = np.zeros((len(window.spans) * columns, length))
-    return Rows(values, np.zeros((length, columns), bool), np.zeros(length, bool))
+    exposure = np.ones((columns * (family == COUNTS), length))
+    return Rows(values, np.zeros((length, columns), bool), np.zeros(length, bool), exposure)
 
 
 def drop_oldest(window: Window, count: int) -> None:
     size = window.clock["size"][0]
-    for array in (window.marks, window.values, window.adjusted):
+    for array in by_row(window).values():
         array[: size - count] = array[count:size]
     window.clock["size"] = size - count
 
 
 def keep_rows(window: Window, first: int, index: Ints) -> None:
     """Of the rows from `first` on, keep those at `index`. No move is learned across a hole."""
-    for array in (window.marks, window.values, window.adjusted):
+    for array in by_row(window).values():
         array[first : first + len(index)] = array[first + index]
     window.marks["gap"][first + np.flatnonzero(np.diff(index, prepend=-1) > 1)] = RESTART
     window.clock["size"] = first + len(index)

@@ -12,7 +12,9 @@ from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.forms.inputs import OTHER, Form
 from sohmm.filters.forms.results import Event, figure
 from sohmm.filters.forms.transform import Transform
+from sohmm.filters.inference.effects import put_back
 from sohmm.filters.inference.layout import Live
+from sohmm.filters.inference.window import effect_on
 from sohmm.filters.labels.covering import Covering
 from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning.model import Model
@@ -51,10 +53,16 @@ class Narrator:
     """Completes events under one model."""
 
     def __init__(
-        self, live: Live, model: Model, registry: Registry, form: Form, transform: Transform
+        self,
+        live: Live,
+        model: Model,
+        registry: Registry,
+        form: Form,
+        transform: Transform,
+        inputs: Floats,
     ) -> None:
         self._live, self._model, self._registry = live, model, registry
-        self._form, self._transform = form, transform
+        self._form, self._transform, self._inputs = transform.form(form), transform, inputs
         self._marks = live.window.marks[: live.window.clock["size"][0]]
         self._changes: dict[tuple[int | None, int | None], Change] = {}
 
@@ -77,7 +85,9 @@ class Narrator:
         event.state_name, event.previous_name = self._name(event.state), self._name(event.previous)
         text, before, after, columns = self._describe(event, row)
         if before is not None and after is not None:
-            event.before, event.after = figure(before), figure(after)
+            event.before, event.after = (
+                figure(self._transform.widened(x, self._inputs)) for x in (before, after)
+            )
         event.columns = columns and list(columns)
         when = f"index {event.onset}" if event.onset_time is None else _clock(event.onset_time)
         event.text = f"{text}{', a new state,' if event.novel else ''} at {when}"
@@ -146,8 +156,10 @@ class Narrator:
         scale = densities.scale[slot] if family == REAL else self._moments[1][state]
         apart = np.abs(window.adjusted[row] - expected) / scale
         column, columns = self._columns(np.where(np.isnan(window.values[row]), 0.0, apart))
-        season = window.season[self._marks["slot"][row] % len(window.season)]
-        before, after = (self._in_units(x + season) for x in (expected, window.adjusted[row]))
+        effects = np.array([effect_on(window, row, j) for j in range(len(expected))])
+        before, after = self._in_units(
+            put_back(np.array([expected, window.adjusted[row]]), effects, window.scale.T)
+        )
         text = f"was {after[column]:.4g}, where about {before[column]:.4g} was expected,"
         return Change(f"{self._subject(column)} {text}", before, after, columns)
 

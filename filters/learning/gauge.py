@@ -8,6 +8,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats
 from sohmm.filters.forms.settings import Settings
+from sohmm.filters.inference.effects import is_code
 from sohmm.filters.inference.window import FLOAT_NOISE, LARGEST, Window
 from sohmm.filters.limits import MAX_SYMBOLS
 from sohmm.filters.numerics.compiled import kernel
@@ -108,6 +109,9 @@ def _scan(gauge: Gauge, window: Window, after: int, changes: Floats) -> None:
             if not is_new:
                 continue
             gauge.repeats[j] += change == 0
+            if not is_code(value):
+                window.span[0, j] = min(window.span[0, j], value)
+                window.span[1, j] = max(window.span[1, j], value)
             if value < gauge.low[j]:
                 gauge.low[j], gauge.at_low[j] = value, 0
             if value > gauge.high[j]:

@@ -3,15 +3,17 @@
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Records
+from sohmm.filters.baseline.terms import Baseline
 from sohmm.filters.dynamics.pooling import pool_rates
 from sohmm.filters.dynamics.semi_markov import estimate_hazards
-from sohmm.filters.emissions.layout import CATEGORICAL, REAL
+from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference import run
 from sohmm.filters.inference.ladder import WIDEST, grain
 from sohmm.filters.inference.layout import Live
 from sohmm.filters.inference.window import drop_oldest, grown, keep_rows, readjust
 from sohmm.filters.learning import stream
+from sohmm.filters.learning.explaining import Explainer
 from sohmm.filters.learning.gauge import backdate_other, choose_unit, empty_gauge, measure
 from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.memory import Memory
@@ -39,8 +41,14 @@ GROWTH, FEW_STATES = 0.3, 8
 class Learner:
     """Owns the model, and the filter's arrays, whose shapes follow it."""
 
-    def __init__(self, settings: Settings, live: Live, model: Model) -> None:
+    def __init__(self, settings: Settings, live: Live, model: Model, inputs: int) -> None:
+        columns = len(live.constant)
+        if inputs:
+            live = live._replace(window=live.window._replace(known=np.zeros((1, columns + inputs))))
         self.settings, self.live, self.model = settings, live, model
+        self.baseline = Baseline.empty(settings, columns, inputs)
+        if live.space.family == CATEGORICAL:
+            self.baseline.cycles = []
         self.schedule, self.gauge = Schedule(), empty_gauge(len(live.constant))
         self.past_stays = np.zeros((2, *live.hazards.shape))
         self.status, self.memory = live.status[0], Memory(live.window)
@@ -84,7 +92,7 @@ class Learner:
             self.status["warming"] = 0
             self.measure()
             block = self.block()
-            return Trial(block, self.model).draft([Part(_inliers(block))]).expect()
+            return Trial(block, self.model).draft([Part(inliers(block))]).expect()
         if is_rescaled:
             trial = Trial(self.block(), self.model).expect(self.rows().ladders[1])
             self.measure()
@@ -98,11 +106,45 @@ class Learner:
         return trial.expect(self.rows().ladders[1]).maximise()
 
     def with_season(self, trial: Trial) -> Trial:
-        if self.live.space.family != REAL or self.settings.dynamics == "continuous":
+        window, family = self.live.window, self.live.space.family
+        if family == CATEGORICAL or self.settings.dynamics == "continuous":
             return trial
-        seasons = Seasons(self.settings.period, self.set_season, self.block)
-        other = seasons.review(trial, self.marks, self.live.window.season)
+        self.centre_counts()
+        seasons = Seasons(self.settings.counted_period, self.set_season, self.block, window.scale)
+        other = seasons.review(trial, self.marks, window.season)
         return trial if other is trial else self._redrawn(other, trial)
+
+    def centre_counts(self) -> None:
+        """Effects on counts multiply, and are measured at the mean when the first one is found."""
+        window = self.live.window
+        if self.live.space.family == COUNTS and not (window.known.any() or window.season.any()):
+            mean = window.adjusted[: window.clock["size"][0]].mean(axis=0)
+            window.scale[:, 1] = 2.0 ** -np.round(np.log2(mean + 0.01))
+
+    def explainer(self) -> Explainer:
+        live, lead = self.live, self.schedule.lead
+        noise = np.sqrt(live.space.floor + (0.25 if live.space.family == COUNTS else 0.0))
+        return Explainer(
+            self.baseline, live.window, self.memory, lead, self.model, live.space.family, noise
+        )
+
+    def set_effects(self, effects: Floats) -> None:
+        """Of the baseline on the archive's rows and then the window's."""
+        window, archived = self.live.window, self.memory.archive.known
+        if not window.known.shape[1]:
+            window = window._replace(known=np.zeros_like(window.values))
+            archived = np.zeros_like(self.memory.archive.values)
+            self.live, self.baseline.latest[0] = (
+                self.live._replace(window=window),
+                window.clock["time"][0],
+            )
+        rows, columns = len(archived), effects.shape[1]
+        archived[:, :columns], window.known[: len(effects) - rows, :columns] = (
+            effects[:rows],
+            effects[rows:],
+        )
+        readjust(window)
+        self.memory.revise(archived)
 
     def measure(self) -> None:
         """Learn the alphabet's size, or the units and resolution of real values."""
@@ -171,8 +213,13 @@ class Learner:
         # Whole blocks of every rung, so that the ladder need only be shifted.
         surplus = (len(self.marks) - stream.window_length(self.settings)) // WIDEST * WIDEST
         if surplus > 0:
-            self.memory.take_oldest(live.window, self.schedule.lead, surplus)
+            self._remember(surplus)
             self._fold(trial, stays, surplus)
+
+    def _remember(self, rows: int) -> None:
+        """The window's oldest rows are about to leave it."""
+        self.baseline.cycles = self.explainer().cycles_with(rows)
+        self.memory.take_oldest(self.live.window, self.schedule.lead, rows)
 
     def _fold(self, trial: Trial, stays: Stays | None, rows: int) -> None:
         """Add the oldest rows to the past. Each state forgets only as it is itself observed."""
@@ -211,12 +258,12 @@ class Learner:
         """On freezing or thawing: what was learned becomes the past, and nothing else does."""
         if not self.status["warming"]:
             if self.status["learning"] and len(self.marks) and self.model.states:
-                self.memory.take_oldest(self.live.window, self.schedule.lead, len(self.marks))
+                self._remember(len(self.marks))
             self.model.past = copied(self.model.total)
             self.skip_rows()
 
 
-def _inliers(block: Block) -> Floats:
+def inliers(block: Block) -> Floats:
     """A (1, T) share that leaves out rows which are far from the median in many columns."""
     values = np.sort(block.rows.values[: len(block.space.floor)], axis=1)
     middle = slice((values.shape[1] - 1) // 2, (values.shape[1] + 1) // 2)

@@ -104,10 +104,10 @@ def _gather_mode(block: Block, fit: Fit, mode: int, guessed: bool, keep: float) 
 
 @inner
 def _set_trust(block: Block, fit: Fit, slot: int, trust: Floats) -> None:
-    """Student's t is a normal whose precision varies: this is each row's expected precision."""
+    """Each row's precision: what Student's t expects of it, or a single count's exposure."""
     if slot < 0 or block.space.family != REAL:
         for t in range(len(trust)):
-            trust[t] = 1.0
+            trust[t] = block.rows.exposure[0, t] if len(block.rows.exposure) == 1 else 1.0
         return
     dof, distance = 1 / fit.mixture.tail[0], fit.posterior.distance[slot]
     for t in range(len(trust)):

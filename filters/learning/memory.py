@@ -6,7 +6,7 @@ and shows whether the state has moved from what its label first stood for.
 
 import numpy as np
 
-from sohmm.filters.arrays import Ints
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import Space
 from sohmm.filters.inference.ladder import Ladder, climb, without_oldest
 from sohmm.filters.inference.window import Window, empty_window, readjust
@@ -22,9 +22,9 @@ class Memory:
 
     def __init__(self, window: Window) -> None:
         self.archive = empty_window(0, len(window.unit), window.spans)
-        self.hold(self.archive.marks[:0], self.archive.values[:0])
+        self.hold(self.archive.marks[:0], self.archive.values[:0], window.known[:0])
         self.ladders: list[Ladder | None] = [None, None]
-        self._basis: tuple[object, ...] = ()
+        self._basis: list[bytes] = []
 
     @property
     def archived(self) -> Ints:
@@ -33,10 +33,12 @@ class Memory:
 
     def rows(self, window: Window, space: Space, first: int) -> Rows:
         """Of the archive, and of the window from row `first`."""
-        basis = (window.season.tobytes(), window.unit.tobytes(), space.grain.tobytes())
+        basis = [part.tobytes() for part in (window.season, window.unit, window.scale, space.grain)]
         if basis != self._basis:
             self._basis, self.ladders = basis, [None, None]
-            self.archive = self.archive._replace(unit=window.unit, season=window.season)
+            self.archive = self.archive._replace(
+                unit=window.unit, scale=window.scale, season=window.season
+            )
             readjust(self.archive)
         old, recent = self.ladders
         if old is None or old.rows < len(self.archive.marks):
@@ -46,6 +48,11 @@ class Memory:
         path = window.marks["state"][first : first + recent.rows].astype(np.int64)
         return Rows((old, recent), (self.archived, path))
 
+    def revise(self, known: Floats) -> None:
+        """The archived rows have other effects, as do the window's."""
+        self.hold(self.archive.marks, self.archive.values, known)
+        self._basis = []
+
     def forget_window(self) -> None:
         """Its rows have changed other than by growing."""
         self.ladders[1] = None
@@ -53,30 +60,40 @@ class Memory:
     def take_oldest(self, window: Window, first: int, count: int) -> None:
         """These rows are about to leave the window."""
         states = window.marks["state"][first : first + count]
-        sizes = np.bincount(self.archived, minlength=states.max() + 1)
-        earlier = np.cumsum(states == np.arange(len(sizes))[:, None], axis=1)[states, range(count)]
-        wanted = sizes[states] + earlier <= min(ARCHIVED_ROWS, MOST_ARCHIVED // len(window.unit))
+        wanted = self._are_first(np.append(self.archived, states))[-len(states) :]
         if wanted.any():
             self.add(window, first + np.flatnonzero(wanted))
         recent = self.ladders[1]
         self.ladders[1] = without_oldest(recent, count) if recent and count < recent.rows else None
+
+    def _are_first(self, states: Ints) -> Flags:
+        """Whether each row is among as many of its state's first as are kept."""
+        most = min(ARCHIVED_ROWS, MOST_ARCHIVED // len(self.archive.unit))
+        are_first = states >= 0
+        for state in np.flatnonzero(np.bincount(states[are_first]) > most).tolist():
+            are_first[np.flatnonzero(states == state)[most:]] = False
+        return are_first
 
     def add(self, window: Window, index: Ints) -> None:
         old = self.archive
         self.hold(
             np.concatenate([old.marks, window.marks[index]]),
             np.concatenate([old.values, window.values[index]]),
+            np.concatenate([old.known, window.known[index]]),
         )
 
     def assign(self, states: Ints) -> None:
         """Give the archived rows other states. Those given -1 are dropped."""
         self.archive.marks["state"] = states
-        if not (kept := states >= 0).all():
-            self.hold(self.archive.marks[kept], self.archive.values[kept])
+        if not (kept := self._are_first(states)).all():
+            self.hold(self.archive.marks[kept], self.archive.values[kept], self.archive.known[kept])
             self.ladders[0] = None
 
-    def hold(self, marks: np.ndarray, values: np.ndarray) -> None:
-        self.archive = self.archive._replace(marks=marks, values=values, adjusted=values.copy())
+    def hold(self, marks: np.ndarray, values: Floats, known: Floats) -> None:
+        marks["gap"] = 1.0
+        self.archive = self.archive._replace(
+            marks=marks, values=values, adjusted=values.copy(), known=known
+        )
         self.archive.clock["size"] = len(marks)
         if len(marks):
             readjust(self.archive)

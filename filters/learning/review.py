@@ -9,6 +9,7 @@ from sohmm.filters.inference import run
 from sohmm.filters.learning import doubt, fleet, moves, stream
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
+from sohmm.filters.learning.revising import revised
 from sohmm.filters.learning.search import Search
 from sohmm.filters.learning.structure import Structure
 
@@ -48,8 +49,13 @@ class Review:
         # EM would absorb a candidate that is still gathering support.
         is_calm = self.reason == run.CANDIDATE or learner.live.probabilities[-1] <= run.CONFIDENT
         is_due = observed >= schedule.next_search and is_calm and not onset
-        start = Structure.of(learner.with_season(trial) if is_due else trial, learner.rows())
-        structure = self._born(start, onset, proposed)
+        is_odd = bool(onset or proposed)
+        if start := revised(learner, trial, is_odd, is_due, self.search.holds):
+            self._calm()
+            structure, is_due, self.search.is_retrial = None, True, True
+        else:
+            start = Structure.of(learner.with_season(trial) if is_due else trial, learner.rows())
+            structure = self._born(start, onset, proposed)
         if structure is None:
             structure = self._searched(start) if is_due else start
             if is_due:

@@ -53,6 +53,8 @@ class Search:
     """Rows that a new state needs."""
     least_stay: int
     is_drifting: bool
+    is_retrial: bool = False
+    """Whether the values have been revised, so that states must show a whole gap again."""
     best_gap: float = 0.0
     best_surplus: float = -math.inf
     """Of the proposals that were turned down."""
@@ -176,6 +178,8 @@ class Search:
         is_empty = (structure.sizes < LEAST_BLOCKS) & ~structure.has_past
         is_spent = is_empty[pairs[:, 0]] | is_empty[pairs[:, 1]]
         standing = np.where(is_spent, -1 / (1 + np.abs(figures["clarity"])), structure.standing)
+        if self.is_retrial:
+            standing = np.fmin(standing, np.nan_to_num(structure.gaps))
         standing[structure.are_unlike & ~is_spent] = math.inf
         for pair in np.argsort(standing, kind="stable")[: np.count_nonzero(standing < 1)].tolist():
             a, b = pairs[pair].tolist()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints, Records
+from sohmm.filters.inference.effects import put_back, relative
 from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.trial import Trial
 
@@ -30,6 +31,7 @@ class Seasons:
     set_season: Callable[[Floats], None]
     block: Callable[[], Block]
     """The window's rows, less the profile in force."""
+    scale: Floats
 
     def review(self, trial: Trial, marks: Records, current: Floats) -> Trial:
         """Leave the best profile in force, and return the trial fitted with it.
@@ -42,13 +44,14 @@ class Seasons:
             return trial
         values = trial.block.rows.values[: current.shape[1]]
         if len(current) > 1:
-            values = values + current[slots % len(current)].T
+            values = put_back(values.T, current[slots % len(current)], self.scale.T).T
         if self.period and len(current) == 1:  # Declared, so it needs no trial.
             whole, promise = _profile(_on_slots(values, slots), int(slots.max()), self.period)
             if promise >= LEAST_PROMISE:
                 self.set_season(whole)
                 return self._fitted(trial)
-        series = _on_slots(values - trial.model.means().T @ trial.smoothed, slots)
+        level = trial.smoothed.T @ trial.model.means()
+        series = _on_slots(relative(values.T - level, level, self.scale.T).T, slots)
         periods = [self.period] if self.period else sorted({*_periods(series), len(current)} - {1})
         found = [_profile(series, int(slots.max()), period) for period in periods]
         profile, promise = max(found, key=lambda item: item[1], default=(current, 0.0))

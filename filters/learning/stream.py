@@ -8,6 +8,7 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics.semi_markov import BINS
 from sohmm.filters.emissions import counts
 from sohmm.filters.emissions.layout import (
+    COUNTS,
     REAL,
     Space,
     empty_densities,
@@ -52,7 +53,7 @@ def lag_spans(settings: Settings, family: int, columns: int) -> Ints:
 def window_length(settings: Settings) -> int:
     """Rows kept after a review."""
     length = WINDOW if settings.half_life is None else min(WINDOW, max(64, 2 * settings.half_life))
-    return max(int(length), 4 * (settings.period or 0), 4 * (settings.min_duration or 0))
+    return max(int(length), 4 * (settings.counted_period or 0), 4 * (settings.min_duration or 0))
 
 
 def new_window(settings: Settings, capacity: int, columns: int, spans: Ints) -> Window:
@@ -79,6 +80,10 @@ def new_live(settings: Settings, family: int, columns: int, spans: Ints, model: 
     )
     cloud.particles[0, 0] = (1.0, 0, 0, 0)
     window = new_window(settings, window_length(settings) + BLOCK + WIDEST, columns, spans)
+    if family == COUNTS:
+        window.scale[:] = (0.0, 1.0)
+    if family != REAL or settings.textbook or settings.transform:  # Every number is a reading.
+        window.span[:] = ((-math.inf,), (math.inf,))
     states = settings.max_states if settings.textbook else model.states
     return Live(
         rules=rules,
@@ -129,7 +134,7 @@ def _work(family: int, window: Window, cloud: Cloud, model: Model) -> Work:
     (_, particles, owned), states, columns = cloud.count.shape, model.states, len(window.unit)
     space = Space(family, window.unit, grain(family, window.unit), 0, False)
     return Work(
-        row=empty_rows(window, 1),
+        row=empty_rows(window, 1, family),
         scratch=empty_scratch(family, columns, 1),
         own=empty_densities(family, 1, columns, 0),
         shared_children=np.zeros(states + particles, CHILD),

@@ -30,7 +30,7 @@ PROSPECT = 3.0
 def make_block(window: Window, first: int, space: Space, decay: float) -> Block:
     """The window's rows from `first` on."""
     size = int(window.clock["size"][0])
-    rows = empty_rows(window, size - first)
+    rows = empty_rows(window, size - first, space.family)
     lay_out(window, first, rows)
     timeline = make_timeline(window.marks["gap"][first:size], bool(window.clock["continuous"][0]))
     scratch = empty_scratch(space.family, len(rows.values), size - first)
@@ -58,8 +58,9 @@ def sub_block(block: Block, index: Ints, with_lags: bool = True) -> Block:
     rows, kind = block.rows, block.timeline.kind[index]
     kind[:1] = 0
     values = rows.values if with_lags else rows.values[: len(block.space.floor)]
+    exposure = rows.exposure.take(index, axis=1) if len(rows.exposure) else rows.exposure
     return block._replace(
-        rows=Rows(values.take(index, axis=1), rows.missing[index], rows.partial[index]),
+        rows=Rows(values.take(index, axis=1), rows.missing[index], rows.partial[index], exposure),
         timeline=block.timeline._replace(kind=kind),
         scratch=empty_scratch(block.space.family, len(values), len(index)),
     )

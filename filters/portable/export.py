@@ -41,7 +41,7 @@ def describe(engine: Engine) -> Description:
     transitions = np.clip(step_matrix(rates, 1.0, continuous), 0, 1)
     described = Description(
         family=cast(FamilyName, engine.form.family),
-        columns=engine.form.columns,
+        columns=engine.transform.form(engine.form).columns,
         states=[_state(engine, model, *one) for one in zip(labels, covering.weights, strict=True)],
         initial=np.full(len(labels), 1 / len(labels)),
         transitions=transitions / transitions.sum(axis=1, keepdims=True),

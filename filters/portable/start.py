@@ -106,7 +106,7 @@ def _refuse_conflicts(settings: Settings, described: Description) -> None:
         return
     if settings.dynamics == "continuous":
         raise InputError("initial_model.season cannot be used with continuous dynamics")
-    if settings.period not in (None, len(season.profile)):
+    if settings.counted_period not in (None, len(season.profile)):
         raise InputError(
             f"initial_model.season has {len(season.profile)} entries, "
             f"but period is {settings.period}"

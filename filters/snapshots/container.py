@@ -12,6 +12,7 @@ import json
 import math
 import struct
 import zlib
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from sohmm.filters.errors import InputError
 from sohmm.filters.snapshots import format1, parts
 
 MAGIC, VERSION = b"sohmm", 2
-BYTES = {"marks.label": 4, "marks.state": 4, "archive.state": 4}
+BYTES = {"marks.label": 4, "marks.state": 4, "archive.state": 4, "baseline.history": 4}
 _PREFIX = struct.Struct("<5sHII")
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
@@ -62,6 +63,8 @@ def _split(
     """The arrays as raw words, since each takes its type from where it is going."""
     arrays, offset = {}, 0
     for name, shape in shapes.items():
-        words = np.frombuffer(payload, f"<u{sizes.get(name, 8)}", math.prod(shape), offset)
+        words = np.frombuffer(
+            payload, f"<u{sizes.get(name.rstrip(digits), 8)}", math.prod(shape), offset
+        )
         arrays[name], offset = words.reshape(shape), offset + words.nbytes
     return arrays

@@ -2,12 +2,13 @@
 
 import sys
 from dataclasses import fields
+from string import digits
 from typing import Any
 
 import numpy as np
 
 from sohmm.filters import limits
-from sohmm.filters.emissions.layout import CATEGORICAL, FAMILIES, REAL
+from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, FAMILIES, REAL
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms import checks
 from sohmm.filters.forms.inputs import Form
@@ -25,17 +26,25 @@ _MAY_BE_NAN = {
     "values",
     "archive.values",
     "marks.time",
+    "archive.time",
+    "known",
+    "archive.known",
+    "baseline.history",
+    "baseline.datum",
+    "baseline.latest",
+    "baseline.span",
     "counter",
     "clock.time",
     "clock.origin",
     "status.leader_time",
 }
-_MAY_BE_INFINITE = {"marks.gap", "clock.pending", "allowance"}
+_MAY_BE_INFINITE = {"marks.gap", "clock.pending", "allowance", "span"}
 _POSITIVE = ("unit", "floor", "grain", ".scale", ".dof", ".tick", ".tail")
 _BOUNDED = {
     "adjusted": 4 * LARGEST, "season": 4 * LARGEST, "mixture.densities.dof": 4 * LARGEST,
     "mixture.densities.location": LARGEST**2, "mixture.densities.scale": LARGEST**2,
     "clock.time": 1e4 * limits.MAX_SECONDS, "clock.origin": 1e4 * limits.MAX_SECONDS,
+    "baseline.profile": 4 * LARGEST, "archive.time": limits.MAX_SECONDS,
     "marks.time": limits.MAX_SECONDS, "status.tick": 2 * limits.MAX_SECONDS, "mixture.tail": 0.49,
 }  # fmt: skip
 _CHANCES = ("status.birth", "mixture.weight", "hazards", "probabilities")
@@ -77,7 +86,7 @@ def check_header(
     _require_integer(header["symbols"], "symbols", 0, limits.MAX_SYMBOLS)
     _require_integer(header["period"], "period", 1, limits.MAX_PERIOD)
     _require_integer(header["rows"], "rows", schedule.lead, _HUGE)
-    _require_integer(header["archived"], "archived", 0, 4 * ARCHIVED_ROWS * len(header["owner"]))
+    _require_integer(header["archived"], "archived", 0, 4 * ARCHIVED_ROWS * limits.MAX_STATES)
     _require_integer(header["particles"], "particles", 1, limits.MAX_PARTICLES)
     _require_integer(header["tallied"], "tallied", -1, _HUGE)
 
@@ -86,7 +95,7 @@ def check_header(
         _require_integer(span, "a span", 0, stream.SPANS[-1])
     _require(spans[0] == 0 and spans == sorted(set(spans)), "spans")
     _require(len(spans) * columns <= limits.MAX_LAGGED_SIZE, "spans")
-    _require(len(spans) == 1 or (form.family or "real") == "real", "spans")
+    _require(len(spans) == 1 or form.family != "categorical", "spans")
     states = len(set(owner))
     _require(owner == sorted(owner) and set(owner) == set(range(states)), "owner")
     _require(len(owner) <= limits.MAX_MODES * states, "owner")
@@ -136,6 +145,7 @@ def check_header(
 
 def check_numbers(name: str, array: np.ndarray) -> None:
     """What one stored array must be."""
+    name = name.rstrip(digits)
     if array.dtype.kind == "f":
         _require(name in _MAY_BE_NAN or not np.isnan(array).any(), name)
         _require(name in _MAY_BE_INFINITE or not np.isinf(array).any(), name)
@@ -162,9 +172,16 @@ def check_stream(engine: Engine, header: dict[str, Any]) -> None:
         _require(((rows["state"] >= 0) & (rows["state"] < states)).all(), "a row's state")
         _require(live.space.family != CATEGORICAL or not np.isnan(values).any(), "values")
         _check_discrete(live.space.family, values)
-    _check_discrete(live.space.family, live.window.adjusted[: len(marks)])
+    if live.space.family == CATEGORICAL:
+        _check_discrete(CATEGORICAL, live.window.adjusted[: len(marks)])
+        _require(not (live.window.season.any() or live.window.known.shape[1]), "season")
+        _require((live.window.scale == (1, 0)).all(), "scale")
+    _require(live.space.family != COUNTS or not live.window.scale[:, 0].any(), "scale")
+    _require(
+        live.space.family != COUNTS or (live.window.adjusted[: len(marks)] >= 0).all(), "values"
+    )
     if live.space.family != REAL:
-        _require((live.window.unit == 1).all() and not live.window.season.any(), "unit")
+        _require((live.window.unit == 1).all(), "unit")
         _require((live.cloud.mean > -1e-6).all(), "cloud.mean")
     _check_model(engine)
 

@@ -19,6 +19,7 @@ from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import CountChange
 from sohmm.filters.forms.settings import Settings
+from sohmm.filters.forms.transform import Transform
 from sohmm.filters.inference.layout import Cloud
 from sohmm.filters.inference.window import MARK, refill
 from sohmm.filters.labels.ledger import Ledger
@@ -28,7 +29,7 @@ from sohmm.filters.learning.model import empty_model
 from sohmm.filters.learning.rebuilding import rebuild
 from sohmm.filters.learning.schedule import Schedule
 from sohmm.filters.numerics.compiled import source_digest
-from sohmm.filters.snapshots import integrity
+from sohmm.filters.snapshots import baselines, integrity
 
 Arrays = dict[str, np.ndarray]
 
@@ -42,6 +43,17 @@ _STATUS = (
 _MARKS = ("t", "slot", "time", "gap", "label", "state")
 _GAUGE = ("fine_change", "usual_change", "changes", "repeats", "low", "high", "at_low", "at_high")
 _MOMENTS = ("count", "weight", "mean", "scatter")
+# Arrays that earlier versions did not write, and that then stay as in a new stream.
+_ADDED = (
+    "archive.",
+    "marks.time",
+    "counter",
+    "gauge.usual_change",
+    "span",
+    "scale",
+    "known",
+    "baseline.",
+)
 _SCHEDULE = ("lead", "first_age", "measured")
 
 
@@ -57,11 +69,18 @@ def _durable(engine: Engine) -> Arrays:
         "values": window.values[:rows],
         # Each state's earliest values, which are what its label stands for.
         "archive.slot": archive.marks["slot"],
+        "archive.time": archive.marks["time"],
         "archive.state": archive.marks["state"],
         "archive.values": archive.values,
         "counter": engine.transform.last,
         "unit": window.unit,
+        "span": window.span,
+        # What is taken out of values, on which scale, and what was taken out of the stored ones.
         "season": window.season,
+        **baselines.arrays(learner.baseline),
+        "scale": window.scale,
+        "known": window.known[:rows],
+        "archive.known": archive.known,
         "floor": live.space.floor,
         **{f"gauge.{name}": getattr(learner.gauge, name) for name in _GAUGE},
         "mixture.tail": live.mixture.tail,
@@ -128,6 +147,7 @@ def describe(engine: Engine) -> tuple[dict[str, Any], Arrays]:
         "spans": live.window.spans.tolist(),
         "symbols": live.space.symbols,
         "period": len(live.window.season),
+        "baseline": baselines.describe(engine.learner.baseline, live.window),
         "rows": int(engine.clock["size"]),
         "archived": len(engine.learner.memory.archive.marks),
         "particles": int(engine.status["size"]),
@@ -142,6 +162,8 @@ def restore(header: dict[str, Any], stored: Arrays) -> Engine:
     engine = _empty(header, is_own)
     targets = _durable(engine) | (_disposable(engine) if is_own else {})
     for name, target in targets.items():
+        if name not in stored and name.startswith(_ADDED):
+            continue
         if target.shape != stored[name].shape:
             raise ValueError(f"{name} has the wrong shape")
         numbers = stored[name].view(stored_type(target))
@@ -149,7 +171,7 @@ def restore(header: dict[str, Any], stored: Arrays) -> Engine:
         target[...] = numbers
     integrity.check_stream(engine, header)
     live, learner = engine.live, engine.learner
-    learner.memory.hold(learner.memory.archive.marks, learner.memory.archive.values)
+    learner.memory.revise(learner.memory.archive.known)
     live.constant[:] = learner.gauge.changes == 0
     if is_own:
         refill(live.window)
@@ -173,20 +195,25 @@ def _empty(header: dict[str, Any], is_own: bool) -> Engine:
     schedule = Schedule(**planned if is_own else {name: planned[name] for name in _SCHEDULE})
     integrity.check_header(header, settings, form, registry, schedule)
 
-    spans, columns = np.array(header["spans"], np.int64), form.dimension or 1
+    spans, columns = np.array(header["spans"], np.int64), len(Transform.of(settings, form).modelled)
     owner = np.array(header["owner"], np.int64)
     model = empty_model(FAMILIES[form.family or "real"], owner, columns, len(spans) - 1)
     engine = Engine(settings, form, model, spans)
     learner = engine.learner
     engine.registry, engine.tallied, learner.schedule = registry, header["tallied"], schedule
+    known = baselines.restore(learner.baseline, header.get("baseline"), engine.live.window)
     learner.live = engine.live._replace(
         space=engine.live.space._replace(symbols=header["symbols"]),
-        window=engine.live.window._replace(season=np.zeros((header["period"], columns))),
+        window=engine.live.window._replace(
+            season=np.zeros((header["period"], columns)), known=np.zeros((1, known))
+        ),
     )
     if header["rows"] >= engine.clock["capacity"]:
         raise ValueError("rows is out of range")
     learner.make_room(header["rows"])
-    learner.memory.hold(np.zeros(header["archived"], MARK), np.zeros((header["archived"], columns)))
+    marks = np.zeros(header["archived"], MARK)
+    learner.memory.hold(marks, np.zeros((len(marks), columns)), np.zeros((len(marks), known)))
+    marks["time"] = engine.live.window.marks["time"] = np.nan
     engine.clock["size"] = header["rows"]
     if is_own or settings.textbook:
         engine.status["size"] = header["particles"]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sohmm.filters.errors import InputError
-from sohmm.service.durations import to_seconds
+from sohmm.filters.forms.durations import to_seconds
 from sohmm.service.options import (
     KINDS_OF_NEWS,
     Options,

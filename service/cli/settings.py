@@ -7,8 +7,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
+from sohmm.filters.forms import durations
 from sohmm.filters.forms.settings import DynamicsName, FamilyName, Settings, TransformName
-from sohmm.service import durations
 from sohmm.service.cli.errors import CommandError
 
 NAMES = [field.name for field in fields(Settings) if field.name != "columns"]
@@ -23,7 +23,8 @@ _NUMERIC = {
     "seed": (int, f"seeds the filter (default: {Settings.seed})"),
 }
 _SEVERAL = {
-    "period": ("CYCLE", "rows in a season, or 0 for none"),
+    "period": ("CYCLE", "rows in a season, 0 for none, or durations such as 1d 1w"),
+    "inputs": ("NAME", "columns that explain the others and are not regimes"),
     "min_change": ("N", "the least difference that makes another regime; NAME=N for a column"),
 }
 LISTS = tuple(_SEVERAL)
@@ -35,6 +36,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add("--family", choices=get_args(FamilyName), help="default: real, or categorical for text")
     add("--dynamics", choices=get_args(DynamicsName), help="default: markov")
     add("--transform", choices=get_args(TransformName), help="model a rate, or a logarithm")
+    add("--timezone", metavar="ZONE", help="for seasons by the clock and usage (default: UTC)")
     add("--interval", metavar="DURATION", help="between rows, so that gaps do not shift a season")
     for name, (word, meaning) in _SEVERAL.items():
         add(_option(name), nargs="+", action="extend", default=[], metavar=word, help=meaning)

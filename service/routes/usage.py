@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from itertools import islice
 from typing import Annotated
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fastapi import Query, Request, Response
 
 from sohmm.filters.errors import InputError
-from sohmm.filters.forms.checks import brief
-from sohmm.service import durations, history, usage
+from sohmm.filters.forms import durations
+from sohmm.service import history, usage
 from sohmm.service.files.writer import defused
 from sohmm.service.limits import MAX_INDEX
 from sohmm.service.replies import json_reply
@@ -69,7 +68,7 @@ async def get_usage(
     streams = streams_of(request)
     head = await streams.head(id)
     outline = await history.outline(streams, head)
-    zone = _zone(timezone or outline.settings.get("timezone") or "UTC")
+    zone = durations.to_zone(timezone or outline.settings.get("timezone") or "UTC")
     period = period_of(since, until, zone)
     intervals = []
     if span := await usage.span(streams, head, period):
@@ -85,15 +84,6 @@ async def get_usage(
         return csv_reply(request, table, following)
     page = UsagePage(intervals, outline.names, str(zone), following)
     return await asyncio.to_thread(json_reply, page)
-
-
-def _zone(name: str) -> tzinfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InputError(
-            f"timezone must be an IANA name such as Europe/Berlin, not {brief(name)}"
-        ) from None
 
 
 def _listed(calendar: Calendar, first: int, end: float, most: int) -> list[Interval]:

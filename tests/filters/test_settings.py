@@ -79,7 +79,7 @@ def test_declared_settings_are_the_ones_in_force():
     declared = {"columns": ["x"], "ar_order": 2, "period": 7, "min_duration": 5, "particles": 9}
     hmm = OnlineHMM(**declared)
     hmm.update_many(np.random.default_rng(0).normal(size=100))
-    assert hmm.inferred() == declared | {"family": "real", "dimension": 1}
+    assert hmm.inferred() == declared | {"family": "real", "dimension": 1, "cycles": []}
 
 
 def test_the_engine_imports_no_web_or_database_library():

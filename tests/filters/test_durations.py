@@ -1,7 +1,7 @@
 import pytest
 
 from sohmm.filters.errors import InputError
-from sohmm.service.durations import to_seconds
+from sohmm.filters.forms.durations import to_seconds
 
 
 @pytest.mark.parametrize(

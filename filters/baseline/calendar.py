@@ -1,0 +1,167 @@
+"""Choosing a column's seasons by the clock, and the scale on which they act.
+
+Profiles come from each cycle's history, less either a slow level or the levels of the states. They
+are then judged on the rows that the states rest on, each row by the cycles other than its own. A
+profile is taken if it tightens the states, or tells as well as they do when they will switch. One
+that blurs them, as the mean day of a machine with loose hours would, is not.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.baseline.cycle import Cycle
+from sohmm.filters.baseline.profile import Profile, common_profile, slow_level
+from sohmm.filters.baseline.scales import cost_of, other_scales
+from sohmm.filters.inference.effects import gain, relative, take_out
+
+# Nats a row by which what is in force must be beaten, so that seasons do not come and go.
+INERTIA = 0.03
+# Nats that a season must gain to be taken unasked.
+LEAST_GAIN = 30.0
+# What it costs to tell states apart: a share of their entropy, and nats a switch, up to nats a row.
+ENTROPY_SHARE, SWITCH_COST, MOST_LABEL_COST = 0.3, 10.0, 0.4
+# States within this many spreads are at one level.
+SAME_LEVEL = 1.5
+# Turns of the shortest cycle before states may be absorbed: over fewer, anything can be punctual.
+PUNCTUAL = 4
+LEAST_BINS = 4
+
+
+class Choice(NamedTuple):
+    """For one column."""
+
+    profiles: list[Floats]
+    effects: Floats
+    """On each row."""
+    scale: Floats
+    cost: float
+    """Nats."""
+
+
+@dataclass
+class Column:
+    """Values are in the window's units, less what inputs explain."""
+
+    cycles: list[Cycle]
+    """With this column's history alone, up to the latest row."""
+    datum: float
+    """What the histories are measured from."""
+    values: Floats
+    times: Floats
+    path: Ints
+    least_noise: float
+    is_declared: bool
+    may_absorb: bool
+    """Whether states may give way to a season that predicts them."""
+
+    def judged(self, profiles: list[Floats], effects: Floats, scale: Floats) -> Choice:
+        adjusted, states = take_out(self.values, effects, scale), np.unique(self.path)
+        cost, figures = float(np.log(gain(effects, scale)).sum()), []
+        for state in states.tolist():
+            rows = adjusted[self.path == state]
+            level = np.partition(rows, len(rows) // 2)[len(rows) // 2]
+            own, spread = cost_of(rows - level, self.least_noise)
+            cost += own
+            figures.append((level, spread))
+        is_proven = len(self.cycles[0].history) >= PUNCTUAL * len(self.cycles[0].profile)
+        if self.may_absorb and is_proven and len(states) > 1:
+            cost += _label_cost(np.array(figures), np.searchsorted(states, self.path))
+        return Choice(profiles, effects, scale, cost)
+
+    def choose(self, current: Choice, may_rescale: bool) -> Choice:
+        """Return `current` itself if nothing is better."""
+        margin = INERTIA * len(self.values)
+        blank = [np.zeros_like(profile) for profile in current.profiles]
+        is_in_force = any(profile.any() for profile in current.profiles)
+
+        def priced(choice: Choice) -> float:
+            pairs = zip(choice.profiles, current.profiles, strict=True)
+            added = sum(new.any() and not old.any() for new, old in pairs)
+            rescaled = choice.scale[0] != current.scale[0]
+            return float(
+                choice.cost + LEAST_GAIN * added * (not self.is_declared) + margin * rescaled
+            )
+
+        best = min(self._choices(current.scale), key=priced, default=None)
+        if best is not None and may_rescale:
+            scales = other_scales(self.values, float(self.values.mean()), best.scale)
+            for scale in scales:  # Another scale is worth a fit if these effects nearly suit it.
+                if self.judged(best.profiles, best.effects, scale).cost < best.cost + margin:
+                    best = min([best, *self._choices(scale)], key=priced)
+        options = [(current.cost - margin * is_in_force, current)]
+        if best is not None:
+            options.append((priced(best) - 2 * margin * (is_in_force or self.is_declared), best))
+        if is_in_force and not self.is_declared:
+            none = self.judged(blank, np.zeros(len(self.values)), current.scale)
+            options.append((none.cost, none))
+        return min(options, key=lambda option: option[0])[1]
+
+    def _choices(self, scale: Floats) -> list[Choice]:
+        choices = []
+        for by_state in (False, True) if self.path.any() else (False,):
+            profiles = [np.zeros(len(cycle.profile)) for cycle in self.cycles]
+            effects, fitted = np.zeros((len(self.values), 1)), list[Cycle]()
+            for place, cycle in enumerate(self.cycles):
+                if found := self._fit(cycle, fitted, scale, by_state):
+                    fitted.append(cycle._replace(profile=found.common[:, None]))
+                    profiles[place] = found.common
+                    _held_out(cycle, found).add_to(effects, self.times, scale[None])
+                    choices.append(self.judged(list(profiles), effects[:, 0].copy(), scale))
+        return choices
+
+    def _fit(
+        self, cycle: Cycle, shorter: list[Cycle], scale: Floats, by_state: bool
+    ) -> Profile | None:
+        """Backfit the profile and the level, each without the other."""
+        bins = len(cycle.profile)
+        if bins < LEAST_BINS or len(cycle.history) <= bins:
+            return None
+        before, size = cycle.first % bins, len(cycle.history)
+        lines = np.full((2, math.ceil((before + size) / bins) * bins), np.nan)
+        lines[:, before : before + size] = cycle.history[:, :, 0].T.astype(float) + self.datum
+        values, base, found = lines[0], lines[1] if by_state else 0.0, None
+        if np.isnan(values - base).all():
+            return None
+        for other in shorter:
+            values = take_out(values, _mean_effect(other, cycle, len(values), scale), scale)
+        adjusted = take_out(values.reshape(-1, bins), cycle.profile[:, 0], scale).ravel()
+        for _ in range(1 if cycle.profile.any() else 2):
+            level = base + slow_level(adjusted - base, bins)
+            residuals = relative(values - level, level, scale).reshape(-1, bins)
+            if not (found := common_profile(residuals, scale, self.least_noise, self.is_declared)):
+                return None
+            adjusted = take_out(values.reshape(-1, bins), found.common, scale).ravel()
+        return found
+
+
+def _held_out(cycle: Cycle, found: Profile) -> Cycle:
+    """A longer cycle that gives each stretch of the history the others' profile."""
+    start = cycle.origin + cycle.first // len(cycle.profile) * cycle.seconds
+    seconds = cycle.seconds * len(found.held_out)
+    return cycle._replace(seconds=seconds, origin=start, profile=found.held_out.reshape(-1, 1))
+
+
+def _mean_effect(fine: Cycle, coarse: Cycle, count: int, scale: Floats) -> Floats:
+    """Over each bin of the coarse cycle, from the start of its history's first cycle."""
+    points = min(math.ceil(coarse.width / fine.width), 16)
+    middles = coarse.middles(coarse.first - coarse.first % len(coarse.profile), count)
+    times = middles[:, None] + coarse.width * ((np.arange(points) + 0.5) / points - 0.5)
+    effects = np.zeros((times.size, 1))
+    fine.add_to(effects, times.ravel(), scale[None])
+    return np.asarray(effects.reshape(count, points).mean(axis=1))
+
+
+def _label_cost(figures: Floats, path: Ints) -> float:
+    """Of saying at which level each row is. `figures` holds each state's level and spread."""
+    order = np.argsort(figures[:, 0])
+    levels, spreads = figures[order].T
+    is_apart = np.diff(levels) > SAME_LEVEL * np.maximum(spreads[1:], spreads[:-1])
+    groups = np.cumsum(np.append(0, is_apart))[np.argsort(order)][path]
+    sizes = np.bincount(groups)
+    entropy = float(sizes @ np.log(len(path) / sizes))
+    cost = ENTROPY_SHARE * entropy + SWITCH_COST * np.count_nonzero(np.diff(groups))
+    return min(cost, MOST_LABEL_COST * len(path))

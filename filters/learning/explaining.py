@@ -1,0 +1,195 @@
+"""Before values may make a state, the baseline gets its chance to explain them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.baseline import response
+from sohmm.filters.baseline.calendar import INERTIA, Column
+from sohmm.filters.baseline.cycle import Cycle, usual_spacing
+from sohmm.filters.baseline.scales import misfit, spread_of
+from sohmm.filters.baseline.terms import Baseline
+from sohmm.filters.emissions.layout import REAL
+from sohmm.filters.inference.effects import combined, take_out
+from sohmm.filters.inference.window import LARGEST, Window
+from sohmm.filters.learning.memory import Memory
+from sohmm.filters.learning.model import Model
+
+# Seasons are fitted again once the history is this much longer, and every few cycles once found.
+GROWTH, CYCLES_BETWEEN = 0.3, 2
+LEAST_ROWS = 48
+# Nats by which the values must follow a change of the clocks.
+CLOCK_CHANGE = 10.0
+
+
+class Stored(NamedTuple):
+    """Rows of the archive and the window, in the window's units."""
+
+    values: Floats
+    times: Floats
+    path: Ints
+    """-1 for the rows that lead into the window."""
+    effects: Floats
+    inputs: Floats
+
+
+class Revision(NamedTuple):
+    effects: Floats
+    """For every stored row."""
+    is_large: bool
+    """Whether evidence from before no longer describes the states."""
+
+
+def _stored(window: Window, rows: slice) -> Stored:
+    marks, columns = window.marks[rows], len(window.unit)
+    with np.errstate(over="ignore"):
+        values = np.clip(window.values[rows] / window.unit, -LARGEST, LARGEST)
+    known = window.known[rows] if window.known.shape[1] else np.zeros_like(values)
+    return Stored(values, marks["time"], marks["state"], known[:, :columns], known[:, columns:])
+
+
+@dataclass
+class Explainer:
+    """Each method changes the baseline, and returns a revision if stored rows should follow."""
+
+    baseline: Baseline
+    window: Window
+    memory: Memory
+    lead: int
+    model: Model
+    family: int
+    least_noise: Floats
+
+    @cached_property
+    def _rows(self) -> Stored:
+        recent = _stored(self.window, slice(self.window.clock["size"][0]))
+        recent = recent._replace(
+            path=np.where(np.arange(len(recent.path)) < self.lead, -1, recent.path)
+        )
+        parts = zip(_stored(self.memory.archive, slice(None)), recent, strict=True)
+        return Stored._make(np.concatenate(part) for part in parts)
+
+    def _without_inputs(self, rows: Stored) -> Floats:
+        if not rows.inputs.shape[1]:
+            return rows.values
+        effects = self.baseline.response.effects(rows.inputs)
+        return np.asarray(take_out(rows.values, effects, self.window.scale.T))
+
+    def cycles_with(self, count: int) -> list[Cycle]:
+        """The cycles, with this many of the window's oldest rows in their histories."""
+        baseline, part = self.baseline, slice(self.lead, self.lead + count)
+        is_timed = ~np.isnan(self.window.marks["time"][part])
+        if not baseline.cycles or is_timed.sum() < 2:
+            return baseline.cycles
+        rows = _stored(self.window, part)
+        pairs = np.stack([self._without_inputs(rows), self.model.means()[rows.path]], 1)[is_timed]
+        baseline.datum[:] = np.where(np.isnan(baseline.datum), pairs[0, 1], baseline.datum)
+        pairs, times = (
+            np.clip(pairs - baseline.datum, -1e30, 1e30),
+            baseline.zone.local(rows.times[is_timed]),
+        )
+        baseline.cycles = [cycle.suited_to(times) for cycle in baseline.cycles]
+        return [c.with_rows(times, pairs) if len(c.profile) else c for c in baseline.cycles]
+
+    def by_inputs(self) -> Revision | None:
+        baseline, rows, scale = self.baseline, self._rows, self.window.scale
+        is_young = not len(self.memory.archive.marks)
+        sample = response.Rows(rows.values, rows.inputs, rows.path)
+        found = response.refit(baseline.response, sample, scale, self.least_noise, is_young)
+        if found is None:
+            return None
+        before = take_out(rows.values, rows.effects, scale.T)
+        baseline.response, scale[:] = found
+        effects = baseline.effects(rows.times, rows.inputs, scale)
+        moved = np.nan_to_num(take_out(rows.values, effects, scale.T) - before).std(axis=0)
+        shifted = np.abs(np.nan_to_num(effects - rows.effects).mean(axis=0))
+        return Revision(effects, bool((moved + shifted > self._spreads().min(axis=0) / 2).any()))
+
+    def _spreads(self) -> Floats:
+        return self.model.spreads(self.family) + self.least_noise
+
+    def by_summer_time(self) -> Revision | None:
+        """Whether the values have followed a change of the clocks that the zone did not make."""
+        baseline, now = self.baseline, float(self.window.clock["time"][0])
+        if not baseline.in_force or math.isnan(now) or not (rivals := baseline.zone.rivals(now)):
+            return None
+        rows, own, best, most = self._rows, baseline.zone, None, CLOCK_CHANGE
+        for zone in rivals:
+            moved = np.abs(zone.local(rows.times) - own.local(rows.times)) > 1
+            moved[: len(self.memory.archive.marks)] = False
+            baseline.zone, effects = zone, rows.effects.copy()
+            effects[moved] = baseline.effects(
+                rows.times[moved], rows.inputs[moved], self.window.scale
+            )
+            saved = self._misfit(rows.effects, moved) - self._misfit(effects, moved)
+            if saved > most:
+                best, most = (zone, effects), saved
+        baseline.zone = best[0] if best else own
+        return Revision(best[1], False) if best else None
+
+    def _misfit(self, effects: Floats, moved: np.ndarray) -> float:
+        """Nats for some rows in the window's main state, discounted for their dependence."""
+        rows = self._rows
+        main = np.bincount(rows.path[len(self.memory.archive.marks) + self.lead :]).argmax()
+        adjusted = take_out(rows.values, effects, self.window.scale.T)
+        apart = np.nan_to_num(adjusted[moved] - self.model.means()[main]) / self._spreads()[main]
+        usual = np.nan_to_num(np.diff(adjusted[rows.path == main], axis=0)) / self._spreads()[main]
+        steps = np.array([spread_of(np.append(line, 0.0), 0.1) for line in usual.T])
+        return float(misfit(apart).sum(axis=0) @ np.minimum(steps / math.sqrt(2), 1.0))
+
+    def is_calendar_due(self, is_declared: bool) -> bool:
+        baseline, marks = self.baseline, self.window.marks
+        now, longest = float(self.window.clock["time"][0]), baseline.cycles[-1]
+        began = longest.middles(longest.first, 1)[0] if len(longest.history) else math.inf
+        age, since = now - np.fmin(began, marks["time"][self.lead]), abs(now - baseline.fitted)
+        firsts = [cycle.seconds * (1.3 if is_declared else 2) for cycle in baseline.cycles]
+        if not age >= firsts[0] or self.window.clock["size"][0] < LEAST_ROWS * (not is_declared):
+            return False
+        wait = CYCLES_BETWEEN * baseline.in_force[0].seconds if baseline.in_force else math.inf
+        return since >= min(GROWTH * age, wait) or any(age - since < f <= age for f in firsts)
+
+    def by_calendar(self, is_declared: bool, may_absorb: bool) -> Revision | None:
+        baseline, window, rows = self.baseline, self.window, self._rows
+        baseline.fitted, size = float(window.clock["time"][0]), int(window.clock["size"][0])
+        baseline.spacing = np.nan_to_num(usual_spacing(window.marks["time"][:size])).item()
+        cycles, values = self.cycles_with(size - self.lead), self._without_inputs(rows)
+        local, effects = baseline.zone.local(rows.times), rows.effects.copy()
+        of_inputs = baseline.response.effects(rows.inputs)
+        profiles, is_revised = [cycle.profile.copy() for cycle in cycles], False
+        for j, scale in enumerate(window.scale):
+            if (kept := ~np.isnan(values[:, j] + local) & (rows.path >= 0)).sum() < 2:
+                continue
+            own = [
+                c._replace(
+                    history=c.history[:, :, j : j + 1], profile=c.profile[:, j : j + 1].copy()
+                )
+                for c in cycles
+            ]
+            path = np.unique(rows.path[kept], return_inverse=True)[1]
+            column = Column(
+                own, baseline.datum[j], values[kept, j], local[kept], path,
+                float(self.least_noise[j]), is_declared, may_absorb,
+            )  # fmt: skip
+            seasonal = take_out(effects[kept, j], of_inputs[kept, j], (1.0, scale[1]))
+            current = column.judged([p[:, j].copy() for p in profiles], seasonal, scale.copy())
+            chosen = column.choose(current, self.family == REAL and not of_inputs[:, j].any())
+            is_same_kind = chosen.scale[0] == scale[0] and all(
+                a.any() == b.any() for a, b in zip(chosen.profiles, current.profiles, strict=True)
+            )
+            for profile, new in zip(profiles, chosen.profiles, strict=True):
+                profile[:, j] = new
+            if not is_same_kind or chosen.cost < current.cost - 3 * INERTIA * len(path):
+                scale[:], effects[:, j], is_revised = chosen.scale, of_inputs[:, j], True
+                effects[kept, j] = combined(of_inputs[kept, j], chosen.effects, scale)
+        baseline.cycles = [
+            c._replace(profile=p) for c, p in zip(baseline.cycles, profiles, strict=True)
+        ]
+        if not is_revised:
+            return None
+        lead = rows.path < 0
+        effects[lead] = baseline.effects(rows.times[lead], rows.inputs[lead], window.scale)
+        return Revision(effects, True)

@@ -1,0 +1,56 @@
+"""Fitting the baseline during a review, and the states again if it has changed their values."""
+
+import numpy as np
+
+from sohmm.filters.arrays import Ints
+from sohmm.filters.learning.learner import Learner, inliers
+from sohmm.filters.learning.structure import Structure
+from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
+
+# A state with fewer rows than this in the window is estimated from its archived ones too.
+FEW_ROWS = 32
+
+
+def revised(
+    learner: Learner, trial: Trial, is_odd: bool, is_searching: bool, holds: Ints
+) -> Structure | None:
+    """The same states on revised values, or None if the stored values stand."""
+    baseline, is_declared = learner.baseline, learner.settings.period is not None
+    explainer, revision = learner.explainer(), None
+    if len(baseline.latest) > 1 and (is_odd or is_searching):
+        revision = explainer.by_inputs()
+    if revision is None and baseline.cycles:
+        revision = explainer.by_summer_time()
+    if revision is None and baseline.cycles and explainer.is_calendar_due(is_declared):
+        learner.marks["state"] = trial.path
+        learner.centre_counts()
+        revision = learner.explainer().by_calendar(is_declared, bool(np.count_nonzero(holds) < 2))
+        if revision:  # A season by the count of values may have stood in for this one.
+            learner.set_season(np.zeros_like(learner.live.window.season[:1]))
+    if revision is None:
+        return None
+    learner.set_effects(revision.effects)
+    if revision.is_large:
+        return _restated(learner, trial)
+    again = Trial(learner.block(), trial.model).expect(learner.rows().ladders[1]).maximise()
+    return Structure.of(again, learner.rows())
+
+
+def _restated(learner: Learner, trial: Trial) -> Structure:
+    """Each state starts again from its stored rows. One that has none keeps its evidence."""
+    rows, states = learner.rows(), trial.model.states
+    archive = make_block(learner.memory.archive, 0, learner.live.space, 1.0)
+    is_rare, parts = np.bincount(trial.path, minlength=states) < FEW_ROWS, []
+    for state, part in enumerate(trial.parts):
+        index, shares = np.flatnonzero(rows.paths[0] == state), np.zeros((1, len(rows.paths[0])))
+        if is_rare[state] and len(index):
+            shares[:, index] = inliers(sub_block(archive, index))
+        is_kept = is_rare[state] and not len(index)
+        parts.append(
+            Part(shares.repeat(len(part.shares), 0), (state,)) if is_kept else Part(shares)
+        )
+    earlier = Trial(archive, trial.model).draft(parts).model
+    earlier.past = earlier.total._replace(moves=trial.model.past.moves, outliers=np.zeros(states))
+    new = Trial(learner.block(), earlier).draft(trial.parts)
+    origins: list[tuple[int, ...]] = [(state,) for state in range(states)]
+    return Structure.parted(new, rows._replace(paths=(rows.paths[0], trial.path)), origins)

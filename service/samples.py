@@ -2,19 +2,25 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sohmm.filters.errors import InputError
+from sohmm.filters.forms.settings import Settings
 from sohmm.filters.online import OnlineHMM
 from sohmm.service import metrics, seen
 from sohmm.service.errors import ProblemError
 from sohmm.service.many import Job, use_many
+from sohmm.service.storage import reads
 from sohmm.service.storage.database import Database
 from sohmm.service.stream import Stream
 from sohmm.service.streams import Streams
+
+_MENDED_UNTIL = 256  # values: Prometheus tells its types within a minute
 
 
 @dataclass(slots=True)
@@ -25,6 +31,8 @@ class Samples:
     tags: Mapping[str, str] = field(default_factory=dict)
     settings: Callable[[], Mapping[str, Any]] = dict
     """Called only if the stream must be made."""
+    guessed: Callable[[], Mapping[str, Any]] | None = None
+    """The settings that it would have been made with before the sender told more."""
 
 
 class Taken(NamedTuple):
@@ -56,7 +64,24 @@ def _engine(samples: Samples) -> OnlineHMM:
     return OnlineHMM(**samples.settings())
 
 
+def _mend(samples: Samples, guessed: Settings, database: Database, stream: Stream) -> None:
+    """Model a stream's first values again under the right settings, if no label would change."""
+    head = stream.head
+    if stream.settings != guessed or head.first_t or stream.engine.names != {1: None}:
+        return
+    engine = _engine(samples)
+    if engine.settings != guessed and stream.engine.learning:
+        past = database.read_from_thread(reads.records, head.incarnation, 0, head.t + 1)
+        with suppress(InputError):  # such as a counter that has been negative
+            for part in past.between(0, 1), past.between(1, past.end):  # the first makes label 1
+                if len(part):
+                    engine.replay(part.value, part["time"], events_issued=head.last_event_id)
+            stream.replace_engine(engine)
+
+
 def _take(samples: Samples, database: Database, stream: Stream) -> Taken:
+    if samples.guessed and stream.head.t < _MENDED_UNTIL:
+        _mend(samples, Settings.from_dict(samples.guessed()), database, stream)
     last = newest = -math.inf if stream.head.last_time is None else stream.head.last_time
     values, times, earlier = [], [], []
     for time, value in sorted(zip(samples.times, samples.values, strict=True), key=_time_of):

@@ -153,6 +153,11 @@ class Stream:
         """Have the next commit write a snapshot."""
         self._wants_snapshot = True
 
+    def replace_engine(self, engine: OnlineHMM) -> None:
+        """Go on with one that has had the same values, and has the same labels."""
+        self._engine, self._receipt = engine, None
+        self.save()
+
     def shed(self) -> None:
         """Have the next seal free the memory that single values can do without."""
         self._wants_shedding = True

@@ -37,9 +37,10 @@ class Intake:
                 batch.counts["left_out"] += len(series.times)
             elif series.times:
                 settings = partial(self._settings, series)
-                wanted.append(
-                    Samples(series.id, series.times, series.values, series.tags, settings)
-                )
+                samples = Samples(series.id, series.times, series.values, series.tags, settings)
+                if series.guess is not None:
+                    samples.guessed = partial(self._settings, series, series.guess)
+                wanted.append(samples)
         late = []
         for start in range(0, len(wanted), _SERIES_AT_ONCE):
             part = wanted[start : start + _SERIES_AT_ONCE]
@@ -55,8 +56,9 @@ class Intake:
             batch.refuse(stream_id, count, _LATE, "late")
         self._report(batch, protocol)
 
-    def _settings(self, series: Series) -> dict[str, Any]:
-        return series.settings() | self._defaults.settings(series.id, series.tags)
+    def _settings(self, series: Series, guess: dict[str, Any] | None = None) -> dict[str, Any]:
+        implied = series.settings() if guess is None else guess
+        return implied | self._defaults.settings(series.id, series.tags)
 
     def _report(self, batch: Batch, protocol: str) -> None:
         for outcome, count in batch.counts.items():

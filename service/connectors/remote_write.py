@@ -43,8 +43,8 @@ class MetricTypes:
             return
         if self._is_counter.get(name) is (kind == GAUGE):
             _log.warning(
-                "%r is a %s, against its name. A stream that was made before this was known has "
-                "the wrong transform: delete it, and the next sample makes it again",
+                "%r is a %s, against its name. Its streams are put right if they are young and "
+                "have one state. Delete any other, and the next sample makes it again",
                 name,
                 "gauge" if kind == GAUGE else "counter",
             )
@@ -53,12 +53,22 @@ class MetricTypes:
     def settings(self, name: str) -> dict[str, Any]:
         is_counter = self._is_counter.get(name, bool(_COUNTER_NAME.fullmatch(name)))
         self._remember(name, is_counter)
-        return {"transform": "rate"} if is_counter else {}
+        return _implied(is_counter)
+
+    def wrong_guess(self, name: str) -> dict[str, Any] | None:
+        """The settings that a name suggests, if the sender has declared otherwise."""
+        seems_counter = bool(_COUNTER_NAME.fullmatch(name))
+        is_wrong = self._is_counter.get(name, seems_counter) != seems_counter
+        return _implied(seems_counter) if is_wrong else None
 
     def _remember(self, name: str, is_counter: bool) -> None:
         has_room = len(self._is_counter) < _MOST_TYPES or name in self._is_counter
         if has_room and len(name) <= _LONGEST_NAME:
             self._is_counter[name] = is_counter
+
+
+def _implied(is_counter: bool) -> dict[str, Any]:
+    return {"transform": "rate"} if is_counter else {}
 
 
 def check_headers(headers: Mapping[str, str]) -> None:
@@ -112,7 +122,8 @@ def _add(batch: Batch, sent: Any, types: MetricTypes) -> None:
     elif ("le" in tags and _BUCKET_NAME.fullmatch(name)) or _FEEDBACK_NAME.fullmatch(name):
         batch.counts["left_out"] += len(sent.samples)
     else:
-        series = batch.open(Series(prometheus_id(tags), tags, partial(types.settings, name)))
+        settings, guess = partial(types.settings, name), types.wrong_guess(name)
+        series = batch.open(Series(prometheus_id(tags), tags, settings, guess))
         for sample in sent.samples:
             if math.isfinite(value := sample.value):
                 batch.add(series, sample.timestamp / 1000, value)

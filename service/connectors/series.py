@@ -22,6 +22,8 @@ class Series:
     tags: dict[str, str]
     settings: Callable[[], dict[str, Any]] = dict
     """What the protocol implies. Called only if the stream must be made."""
+    guess: dict[str, Any] | None = None
+    """What it implied before the sender told otherwise, if it did."""
     times: list[float] = field(default_factory=list)
     values: list[Any] = field(default_factory=list)
 

@@ -11,7 +11,7 @@ from sohmm.service.connectors.prompb import COUNTER, GAUGE
 from sohmm.service.limits import MAX_BODY_BYTES
 from sohmm.service.storage import writes
 from tests.connectors.peers import REMOTE_WRITE, only_stream, packed, samples_of, tagged, write
-from tests.service.support import embedded, metric, problem
+from tests.service.support import embedded, metric, problem, reference
 
 T = 1_700_000_000
 [STALE] = struct.unpack("<d", struct.pack("<Q", 0x7FF0000000000002))
@@ -76,6 +76,29 @@ def test_counters_are_modelled_by_their_rate(service, caplog):
     assert transforms == ["rate"] * 4 + [None] * 3
     assert write(service, types=[("b_count", GAUGE)]).status_code == 204
     assert "'b_count' is a gauge" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "transform"), [("late_count", GAUGE, None), ("late_reads", COUNTER, "rate")]
+)
+def test_a_type_that_comes_after_the_first_samples_puts_the_stream_right(
+    service, name, kind, transform
+):
+    series, named = {"__name__": name, "job": "plain"}, {"__name__": name, "job": "named"}
+    samples = [(T + 15 * n, 1000.0 + 30 * n + n % 3) for n in range(40)]
+    write(service, (series, samples[:4]), (named, samples[:4]))
+    stream, other = only_stream(service, **series), only_stream(service, **named)
+    published, wrong = stream.history(), stream.get()["settings"]["transform"]
+    assert wrong != transform
+    service.patch(f"{other.path}/states/1", json={"name": "mine"}).raise_for_status()
+    write(service, types=[(name, kind)])
+    write(service, (series, samples[4:]), (named, samples[4:]))
+    assert stream.get()["settings"]["transform"] == transform
+    assert other.get()["settings"]["transform"] == wrong
+    assert samples_of(stream) == samples
+    times, values = zip(*samples, strict=True)
+    right = reference(values, times, transform=transform)["log_predictive"]
+    assert stream.history()["log_predictive"] == published["log_predictive"] + right[4:]
 
 
 def test_a_bad_series_is_named_and_does_not_cost_the_others(service):

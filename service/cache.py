@@ -20,6 +20,8 @@ class Slot:
         self.nbytes = 0
         self.used_at = 0.0
         self.users = 0
+        self.streak = 0
+        """How often in a row a shared database was found to hold just what `stream` does."""
         self._cache = cache
         self._lock = asyncio.Lock()
 

@@ -10,9 +10,10 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from sohmm.filters.errors import InputError, NotEnoughDataError
 from sohmm.filters.online import OnlineHMM
@@ -41,6 +42,22 @@ _EVICTED_AT_ONCE = 64
 # More batches at once only fight over the GIL. One that outlasts its turn runs on beside the next.
 _BULK_AT_ONCE, _TURN_SECONDS = 2, 0.2
 _POOLED_AT_ONCE = 16  # enough that each process of the pool finds its own streams waiting
+_TRUSTED_AFTER = 8  # looks in a row that found no other process writing to a stream
+
+
+@dataclass(slots=True)
+class _Task(Generic[T]):
+    """The arguments of `use`."""
+
+    work: Callable[[Stream], T]
+    create: MakeEngine | None
+    is_quick: IsQuick | None
+    is_bulk: bool
+    may_be_shed: bool
+    is_append: bool
+
+    def is_quick_on(self, stream: Stream | None) -> bool:
+        return bool(stream and self.is_quick and not stream.is_packed and self.is_quick(stream))
 
 
 class Streams:
@@ -77,17 +94,20 @@ class Streams:
         is_quick: IsQuick | None = None,
         is_bulk: bool = False,
         may_be_shed: bool = False,
+        is_append: bool = False,
     ) -> T:
         """Run `work` on the up-to-date stream and commit what it changed.
 
         It runs in a thread unless `is_quick` says otherwise, and runs again if another replica
         wrote first. With `create`, a stream that does not exist is made. Bulk work waits its turn,
-        and its updates may run in the pool. `may_be_shed` is for work that only adds a few values.
+        and its updates may run in the pool. `may_be_shed` is for work that needs only the filter.
+        `is_append` says that it nearly always commits, which is itself a check for staleness.
         """
         if not self.kernels_ready.is_set():
             await self.kernels_ready.wait()
         async with self.cache.slot(stream_id) as slot:
-            attempt = partial(self._attempt, slot, work, create, is_quick, is_bulk, may_be_shed)
+            task = _Task(work, create, is_quick, is_bulk, may_be_shed and not is_bulk, is_append)
+            attempt = partial(self._attempt, slot, task)
             if not (results := await attempt()):
                 # The others wait this time, or long work would lose every race to short work.
                 async with leased_stream(self.database, stream_id, self.committer.holder, pause):
@@ -153,58 +173,58 @@ class Streams:
             "delete some, or raise SOHMM_MAX_STREAMS",
         )
 
-    async def _attempt(
-        self,
-        slot: Slot,
-        work: Callable[[Stream], T],
-        create: MakeEngine | None,
-        is_quick: IsQuick | None,
-        is_bulk: bool,
-        may_be_shed: bool,
-    ) -> tuple[T] | None:
+    async def _attempt(self, slot: Slot, task: _Task[T]) -> tuple[T] | None:
         """Return None if another process changed the stream first."""
         pause()
-        found = await self._take(slot, may_be_shed and not is_bulk)
+        is_trusted = (
+            slot.streak >= _TRUSTED_AFTER and task.is_append and task.is_quick_on(slot.stream)
+        )
+        found = await self._take(slot, task.may_be_shed, is_trusted)
         stream = found if isinstance(found, Stream) else None
 
         def opened() -> Stream:
             nonlocal stream
-            stream = loading.opened(slot.id, found, create)
+            stream = loading.opened(slot.id, found, task.create)
             return stream
 
         def run(stream: Stream) -> tuple[T, Change | None]:
-            return work(stream), stream.seal()
+            return task.work(stream), stream.seal()
 
         try:
-            if stream and is_quick and not stream.is_packed and is_quick(stream):
-                result, is_slow = work(stream), stream.needs_snapshot
+            if stream and task.is_quick_on(stream):
+                result, is_slow = task.work(stream), stream.needs_snapshot
                 change = await asyncio.to_thread(stream.seal) if is_slow else stream.seal()
-            elif is_bulk:
+            elif task.is_bulk:
                 result, change = await self.in_turn(run, stream or await asyncio.to_thread(opened))
             else:
                 result, change = await asyncio.to_thread(lambda: run(opened()))
         except ShedError:
-            return await self._attempt(slot, work, create, is_quick, is_bulk, may_be_shed=False)
+            return await self._attempt(slot, replace(task, may_be_shed=False))
         except REFUSALS:
             slot.stream = None if stream is None or stream.is_changed else stream
-            raise
+            if not is_trusted:
+                raise
+            return await self._attempt(slot, replace(task, is_append=False))
+        if is_trusted and change is None:  # so no commit would tell if the answer were stale
+            slot.stream = stream
+            return await self._attempt(slot, replace(task, is_append=False))
         [outcome] = await self.commit([change]) if change else [Outcome.STORED]
         if outcome is Outcome.TOO_MANY_STREAMS:
             raise self.too_many()
         if outcome is Outcome.OUTDATED:
+            slot.streak = 0
             return None
         slot.stream = stream
         return (result,)
 
-    async def _take(self, slot: Slot, may_be_shed: bool) -> Found:
+    async def _take(self, slot: Slot, may_be_shed: bool, is_trusted: bool) -> Found:
         """Take the stream out of its slot, to which it returns only if all goes well."""
-        stream = slot.stream
+        stream, is_current = slot.stream, True
         if stream is not None and stream.is_shed and not may_be_shed:
             stream = None
-        if stream is not None and self.database.driver.shared:
+        if stream is not None and self.database.driver.shared and not is_trusted:
             is_current = await self.database.read(reads.head, slot.id) == stream.head
-        else:
-            is_current = True
+            slot.streak = (slot.streak + 1) * is_current
         slot.stream = None
         if stream is not None and is_current:
             return stream

@@ -89,6 +89,7 @@ async def post_observations(request: Request) -> Response:
             is_quick=observations.is_quick,
             is_bulk=job.length > SHORT_LENGTH,
             may_be_shed=True,
+            is_append=True,
         )
         metrics.OBSERVATIONS.inc(appended.added)
         if len(appended.records) <= _SHORT_REPLY:

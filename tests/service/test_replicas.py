@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 
 import psycopg
+import pytest
 
+from sohmm import OnlineHMM
+from sohmm.service.storage import reads
 from sohmm.service.stream import Stream
 from tests.service.running import Server
 from tests.service.support import (
@@ -51,6 +54,31 @@ def test_a_stream_made_again_is_never_served_from_a_stale_cache(replicas):
     assert one.post(value="b")["t"] == 1
     two.http.delete(two.path)
     problem(one.http.get(f"{one.path}/states"), 404)
+
+
+@pytest.mark.parametrize("change", ["posted", "made again", "tagged"])
+def test_a_replica_that_had_a_stream_to_itself_still_sees_a_change(replicas, change, monkeypatch):
+    one, two = both(replicas)
+    values, looks, head = regimes([0], 300), [], reads.head
+    one.post(values=values[:280])
+    monkeypatch.setattr(OnlineHMM, "is_quick", lambda *_: True)
+    monkeypatch.setattr(reads, "head", lambda *given: looks.append(1) or head(*given))
+    for value in values[280:]:
+        one.post(value=value)
+    assert len(looks) < 12  # it has stopped asking
+    if change == "posted":
+        two.post(value=0.5)
+        assert one.post(value=0.25)["t"] == 301
+        assert joined([one.history()]) == reference([*values, 0.5, 0.25])
+    elif change == "made again":
+        two.http.delete(two.path)
+        two.post(value="a")
+        assert one.post(value="b")["t"] == 1  # which the stream in its cache refuses
+    else:
+        ok(one.http.patch(one.path, json={"tags": {"job": "a"}}))
+        ok(two.http.patch(two.path, json={"tags": {"job": "b"}}))
+        one.post(values=[], tags={"job": "a"})  # which changes nothing in its cache
+        assert two.get()["tags"] == {"job": "a"}
 
 
 def test_racing_writers_store_each_value_once(replicas):

@@ -10,15 +10,10 @@ ENV PATH=/opt/sohmm/bin:$PATH \
     SOHMM_CACHE_DIR=/opt/sohmm/kernels
 
 FROM base AS build
+RUN apt-get update -qq && apt-get install -qq --no-install-recommends binutils
 WORKDIR /source
 COPY . .
-RUN python3 -m venv /opt/sohmm \
-    && pip install --quiet --no-cache-dir --constraint constraints.txt '.[postgres]' \
-    && pip uninstall --quiet --yes pip setuptools \
-    && find /opt/sohmm -type d -name tests -prune -exec rm -r {} +
-WORKDIR /
-RUN python -c 'from sohmm.filters import warm_up as w; w.warm_up(); w.warm_up_tools()' \
-    && chmod -R a+rX /opt/sohmm
+RUN docker/install /opt/sohmm
 
 FROM base
 RUN useradd --uid 10001 --no-create-home --home-dir /data sohmm \

@@ -3,6 +3,7 @@ BIN := .venv/bin
 RUNNABLE := .venv/runnable
 INSTALLED := .venv/installed
 PEERS := .venv/peers
+CLASPY := .venv/claspy/installed
 
 .PHONY: demo test lint bench accuracy pin
 
@@ -20,7 +21,7 @@ lint: $(INSTALLED)
 	cd build/typed/sohmm && ln -s ../../../sohmm/__init__.py ../../../filters ../../../service .
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p sohmm
 
-bench: $(PEERS)
+bench: $(PEERS) $(CLASPY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 accuracy: $(PEERS)
@@ -40,4 +41,10 @@ $(INSTALLED): $(RUNNABLE)
 
 $(PEERS): $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	touch $@
+
+# This peer needs an older numba and NumPy than sohmm.
+$(CLASPY): | $(RUNNABLE)
+	$(PYTHON) -m venv .venv/claspy
+	.venv/claspy/bin/pip install --quiet claspy==0.2.8
 	touch $@

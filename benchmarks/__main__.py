@@ -1,52 +1,81 @@
 """Time sohmm beside its peers, at default settings, and print Markdown tables."""
 
 import argparse
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
 
-from benchmarks import cli_speed, engine_speed, fit_speed, http_speed, long_stream, wide_speed
+from benchmarks import (
+    cli_speed,
+    engine_speed,
+    fit_speed,
+    http_speed,
+    interface_speed,
+    long_stream,
+    real_speed,
+    start_speed,
+    wide_speed,
+)
 from benchmarks.comparison import Row, print_comparison
 from benchmarks.report import hardware, print_table, versions
-from benchmarks.series import four_states
 from benchmarks.timing import one_core
 
-_BATCHES_OVER_BOCPD = 8
-
-
-def _http() -> Iterator[Row]:
-    """A quicker engine does not raise the target for batches beyond a multiple of BOCPD."""
-    with one_core():
-        enough = _BATCHES_OVER_BOCPD * engine_speed.bocpd_rate(four_states(engine_speed.LENGTH))
-    for row in http_speed.measure():
-        cap = enough / row.theirs if row.beside == "update_many" else row.target
-        yield replace(row, work=f"HTTP, {row.work}", target=min(row.target, cap))
-
-
-def _fit() -> list[Row]:
-    with one_core():
-        return fit_speed.measure()
-
-
-COMPARISONS = {"engine": engine_speed.measure, "http": _http, "fit": _fit}
-TABLES: dict[str, tuple[str, list[str], Callable[[], Iterator[list[str]]]]] = {
-    "wide": ("Kinds of stream", wide_speed.HEADER, wide_speed.rows),
-    "long": ("A long stream", long_stream.HEADER, long_stream.rows),
-    "commands": ("Commands", cli_speed.HEADER, cli_speed.rows),
+_RECORDED = {"metrics": real_speed.metrics, "vectors": real_speed.vectors}
+_SERVED = {
+    "batches": http_speed.batches,
+    "singles": http_speed.single_values,
+    "latency": http_speed.one_client,
+    "cores": http_speed.cores,
+}
+_OTHERS: dict[str, Callable[[], Iterable[Row]]] = {
+    "worst": real_speed.worst,
+    "engine": engine_speed.measure,
+    "rhythm": real_speed.rhythm,
+    "fit": one_core()(fit_speed.measure),
+    "streams": start_speed.new_streams,
+    "start": start_speed.first_result,
+    "image": start_speed.image,
+}
+_COMPARISONS = [*_RECORDED, *_OTHERS, *_SERVED]
+_TABLES = {
+    "wide": ("Kinds of stream", wide_speed),
+    "long": ("A long stream", long_stream),
+    "commands": ("Commands", cli_speed),
+    "interfaces": ("Interfaces", interface_speed),
 }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    names = f"{', '.join(COMPARISONS)} (the default is these), {', '.join(TABLES)}"
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=names)
-    sections = parser.parse_args().sections or list(COMPARISONS)
-    for name in set(sections) - {*COMPARISONS, *TABLES}:
-        parser.error(f"there is no section {name!r}: choose from {names}")
+    options = _options()
     print(f"{hardware()}; {versions('numba', 'hmmlearn', 'changepoint', 'fastapi')}.")
-    if compared := [COMPARISONS[name] for name in sections if name in COMPARISONS]:
+    measures = (
+        {name: partial(measure, options.data) for name, measure in _RECORDED.items()}
+        | {name: partial(measure, options.database) for name, measure in _SERVED.items()}
+        | _OTHERS
+    )
+    if compared := [measures[name] for name in options.sections if name in measures]:
         print_comparison(row for measure in compared for row in measure())
-    for title, header, measure in (TABLES[name] for name in sections if name in TABLES):
-        print_table(title, header, measure())
+    for title, module in (_TABLES[name] for name in options.sections if name in _TABLES):
+        arguments = [options.database] if module is interface_speed else []
+        print_table(title, module.HEADER, module.rows(*arguments))
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    names = f"{', '.join(_COMPARISONS)} (the default is these), {', '.join(_TABLES)}"
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=f"{names}; http is {', '.join(_SERVED)}")
+    add("--data", type=Path, metavar="FOLDER", help="holds metrics/ and regimes/")
+    add("--database", metavar="URL", help="a scratch PostgreSQL database, in place of SQLite")
+    options = parser.parse_args()
+    chosen = options.sections or [n for n in _COMPARISONS if options.data or n not in _RECORDED]
+    options.sections = [one for name in chosen for one in (_SERVED if name == "http" else [name])]
+    for name in options.sections:
+        if name not in (*_COMPARISONS, *_TABLES):
+            parser.error(f"there is no section {name!r}: choose from {names}")
+        if name in _RECORDED and not (options.data and options.data.is_dir()):
+            parser.error(f"the section {name!r} needs --data with a folder")
+    return options
 
 
 if __name__ == "__main__":

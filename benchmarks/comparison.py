@@ -13,16 +13,16 @@ class Row:
     ours: float
     theirs: float
     unit: str
-    """For `/s` the ratio should reach the target; for `ms` it should stay below."""
-    target: float
+    """For `/s` the ratio should reach the target; for any other it should stay below."""
+    target: float | None
 
     @property
     def ratio(self) -> float:
         return self.ours / self.theirs
 
     @property
-    def is_met(self) -> bool:
-        return self.ratio <= self.target if self.unit == "ms" else self.ratio >= self.target
+    def is_rate(self) -> bool:
+        return self.unit == "/s"
 
 
 def print_comparison(rows: Iterable[Row]) -> None:
@@ -31,14 +31,10 @@ def print_comparison(rows: Iterable[Row]) -> None:
 
 
 def _cells(row: Row) -> list[str]:
-    is_time = row.unit == "ms"
-    unit = " ms" if is_time else row.unit
-    return [
-        row.work,
-        figure(row.ours) + unit,
-        row.beside,
-        figure(row.theirs) + unit,
-        figure(row.ratio),
-        f"{'≤' if is_time else '≥'} {figure(row.target)}",
-        "met" if row.is_met else "**missed**",
-    ]
+    unit = row.unit if row.is_rate else f" {row.unit}"
+    cells = [row.work, figure(row.ours) + unit, row.beside, figure(row.theirs) + unit]
+    if row.target is None:
+        return [*cells, figure(row.ratio), "", ""]
+    is_met = row.ratio >= row.target if row.is_rate else row.ratio <= row.target
+    target = f"{'≥' if row.is_rate else '≤'} {figure(row.target)}"
+    return [*cells, figure(row.ratio), target, "met" if is_met else "**missed**"]

@@ -8,7 +8,6 @@ import argparse
 import io
 import json
 import os
-import re
 import resource
 import socket
 import time
@@ -22,21 +21,13 @@ import numpy as np
 
 from benchmarks.http_client import latencies, request, seconds_for
 from benchmarks.series import four_states
+from benchmarks.usage import megabytes
 from sohmm.service import limits
 from tests.service.running import Server
 from tests.service.support import StreamClient, ok, regimes
 
 MEMORY_CAP = 2 * 2**30
 _FULL = limits.MAX_BODY_BYTES - 100
-
-
-def peak_megabytes(server: Server) -> int:
-    return megabytes(server, "VmHWM")
-
-
-def megabytes(server: Server, figure: str) -> int:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(re.search(rf"{figure}:\s*(\d+)", status)[1]) * 1024 // 10**6
 
 
 @contextmanager
@@ -139,7 +130,7 @@ def streams(server: Server) -> None:
     for path in ("/v1/streams", "/metrics"):
         with timed(path):
             server.http.get(path).raise_for_status()
-    assert peak_megabytes(server) < 1000
+    assert megabytes(server) < 1000
 
 
 def history(server: Server) -> None:
@@ -245,7 +236,7 @@ def main() -> None:
         ):
             resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
             PARTS[name](server)
-            print(f"  peak memory {peak_megabytes(server):,} MB")
+            print(f"  peak memory {megabytes(server):,} MB")
 
 
 if __name__ == "__main__":

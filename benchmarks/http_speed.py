@@ -1,14 +1,12 @@
-"""The service's speed beside a bare FastAPI echo and the engine: python -m benchmarks.http_speed.
+"""The service's speed beside a bare FastAPI echo and the engine.
 
 Default settings, learning on, every reply durable. Client and server share the machine. Rates and
-medians are the middle of three rounds, which alternate with the echo or the engine.
+medians are the middle of three rounds, which alternate with the echo or the engine. Without a
+`database`, each section runs on a new SQLite file.
 """
 
-import argparse
-import os
 import subprocess
 import sys
-import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,72 +17,64 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.comparison import Row, print_comparison
+from benchmarks.comparison import Row
+from benchmarks.engine_speed import LENGTH, bocpd_rate
 from benchmarks.http_client import latencies, request, seconds_for
+from benchmarks.report import usable_cores
 from benchmarks.series import four_states
+from benchmarks.timing import seconds
 from sohmm import OnlineHMM
 from sohmm.filters.arrays import Floats
+from sohmm.filters.warm_up import warm_up
 from tests.service.running import Server
 
 BATCH = 2000
 LARGE_BATCH = 100_000
 CONNECTIONS = 32
 _ROUNDS = 3
+_BATCHES_OVER_BOCPD = 8
+_VALUES = four_states(LENGTH)
 _SETTLED = 2000  # values that a stream has had before single values are timed
 
 
-def measure(values: Floats | None = None, database: str | None = None) -> list[Row]:
-    """Time every row on 200,000 values. Without `database`, on a new SQLite file."""
-    values = four_states(200_000) if values is None else values
-    # Beside the checkout, because the system's temporary folder may not be on a disk.
-    with TemporaryDirectory(dir=".", prefix=".bench-") as folder, _echo() as echo_port:
-        location = database or Path(folder, "speed.db")
-        with Server(location) as server:
-            rows = [
-                _batches(server.port, values),
-                _single_values(server.port, echo_port, values),
-                *_one_client(server.port, echo_port, values),
-            ]
-        return rows + _cores(location, values)
-
-
-def _batches(port: int, values: Floats) -> Row:
+def batches(database: str | None) -> Iterator[Row]:
     def engine_seconds() -> float:
-        engine = OnlineHMM()
-        began = time.perf_counter()
-        engine.update_many(values)
-        return time.perf_counter() - began
+        return seconds(OnlineHMM().update_many, _VALUES)
 
-    OnlineHMM().update_many(values[:BATCH])
-    ours, theirs = _medians(lambda: seconds_for(port, [_posts(values, BATCH)]), engine_seconds)
-    rates = len(values) / ours, len(values) / theirs
-    return Row(f"batches of {BATCH:,}", "update_many", *rates, "/s", 0.4)
+    warm_up()
+    with _server(database) as port:
+        taken = _medians(lambda: seconds_for(port, [_posts(_VALUES, BATCH)]), engine_seconds)
+    ours, theirs = LENGTH / taken
+    # A quicker engine does not raise the target beyond a multiple of BOCPD.
+    target = min(0.4, _BATCHES_OVER_BOCPD * bocpd_rate(_VALUES) / theirs)
+    yield Row(f"HTTP, batches of {BATCH:,}", "`update_many`", ours, theirs, "/s", target)
 
 
-def _single_values(port: int, echo_port: int, values: Floats) -> Row:
+def single_values(database: str | None) -> Iterator[Row]:
     each = 300
 
     def queues() -> list[list[bytes]]:
-        parts = np.array_split(values, CONNECTIONS)
+        parts = np.array_split(_VALUES, CONNECTIONS)
         return [_settled_singles(port, part, each)[1] for part in parts]
 
-    for_echo = queues()
-    ours, theirs = _medians(
-        lambda: seconds_for(port, queues()), lambda: seconds_for(echo_port, for_echo)
-    )
-    rates = CONNECTIONS * each / ours, CONNECTIONS * each / theirs
-    return Row(f"single values, {CONNECTIONS} connections and streams", "echo", *rates, "/s", 0.5)
+    with _server(database) as port, _echo() as echo_port:
+        for_echo = queues()
+        taken = _medians(
+            lambda: seconds_for(port, queues()), lambda: seconds_for(echo_port, for_echo)
+        )
+    work = f"HTTP, single values, {CONNECTIONS} connections and streams"
+    yield Row(work, "echo", *(CONNECTIONS * each / taken), "/s", 0.55)
 
 
-def _one_client(port: int, echo_port: int, values: Floats) -> list[Row]:
+def one_client(database: str | None) -> Iterator[Row]:
     def singles() -> list[bytes]:
-        return _settled_singles(port, values, 3000)[1]
+        return _settled_singles(port, _VALUES, 3000)[1]
 
     def spread(port: int, messages: Sequence[bytes]) -> Floats:
         return np.percentile(latencies(port, messages), [50, 99]) * 1000
 
     def beside_batches(size: int) -> Floats:
-        queue, messages = _posts(values, size), singles()
+        queue, messages = _posts(_VALUES, size), singles()
         with ThreadPoolExecutor(1) as pool:
             load = pool.submit(latencies, port, takewhile(lambda _: messages, cycle(queue)))
             try:
@@ -93,53 +83,49 @@ def _one_client(port: int, echo_port: int, values: Floats) -> list[Row]:
                 messages.clear()
                 load.result()
 
-    path, for_echo = _settled_singles(port, values, 3000)
-    echo, alone, forecast, learning, large = _medians(
-        lambda: spread(echo_port, for_echo),
-        lambda: spread(port, singles()),
-        lambda: spread(port, [request(f"{path}/forecast")] * 1000),
-        lambda: beside_batches(BATCH),
-        lambda: beside_batches(LARGE_BATCH),
-    )
-    tails = {
-        "": alone,
-        f", beside batches of {BATCH:,}": learning,
-        f", beside batches of {LARGE_BATCH:,}": large,
-    }
-    return [
-        Row("one client, median", "echo's median", alone[0], echo[0], "ms", 4),
-        *(
-            Row(f"one client, 99th percentile{load}", "echo's median", tail[1], echo[0], "ms", 20)
-            for load, tail in tails.items()
-        ),
-        Row("10-step forecast, median", "echo's median", forecast[0], echo[0], "ms", 4),
-    ]
+    with _server(database) as port, _echo() as echo_port:
+        path, for_echo = _settled_singles(port, _VALUES, 3000)
+        echo, alone, forecast, learning, large = _medians(
+            lambda: spread(echo_port, for_echo),
+            lambda: spread(port, singles()),
+            lambda: spread(port, [request(f"{path}/forecast")] * 1000),
+            lambda: beside_batches(BATCH),
+            lambda: beside_batches(LARGE_BATCH),
+        )
+    for work, ours, target in [
+        ("one client, median", alone[0], 4),
+        ("one client, 99th percentile", alone[1], 20),
+        (f"one client, 99th percentile, beside batches of {BATCH:,}", learning[1], 20),
+        (f"one client, 99th percentile, beside batches of {LARGE_BATCH:,}", large[1], 20),
+        ("10-step forecast, median", forecast[0], 4),
+    ]:
+        yield Row(f"HTTP, {work}", "echo's median", ours, echo[0], "ms", target)
 
 
-def _cores(database: str | Path, values: Floats) -> list[Row]:
-    """No rows where a process cannot be held to chosen cores, or there is only one."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    if len(cores) < 2:
-        return []
+def cores(database: str | None) -> Iterator[Row]:
+    """No row where a process cannot be held to chosen cores, or there is only one."""
 
-    def rate(count: int, workers: int) -> float:
-        def seconds() -> float:
-            return seconds_for(server.port, [_posts(part, BATCH) for _ in range(16)])
+    def rate(chosen: list[int]) -> float:
+        def taken() -> float:
+            return seconds_for(port, [_posts(part, BATCH) for _ in range(16)])
 
-        part = values[: len(values) // 4]
-        held = ["taskset", "--cpu-list", ",".join(map(str, cores[:count]))]
-        with Server(database, prefix=held, SOHMM_WORKERS=workers) as server:
-            return 16 * len(part) / _medians(seconds)[0]
+        part = _VALUES[: LENGTH // 4]
+        with _server(database, ["taskset", "--cpu-list", ",".join(map(str, chosen))]) as port:
+            return 16 * len(part) / _medians(taken)[0]
 
-    one = rate(1, 1)
-    return [
-        Row(
-            "batches to 16 streams, two cores, one process", "one core", rate(2, 1), one, "/s", 1.6
-        ),
-        Row(
-            "batches to 16 streams, two cores, --workers 2", "one core", rate(2, 2), one, "/s", 1.6
-        ),
-    ]
+    if sys.platform == "linux" and len(usable := sorted(usable_cores())) > 1:
+        rates = rate(usable[:2]), rate(usable[:1])
+        yield Row("HTTP, batches to 16 streams, two cores", "one core", *rates, "/s", 1.6)
+
+
+@contextmanager
+def _server(database: str | None, prefix: Sequence[str] = ()) -> Iterator[int]:
+    # Beside the checkout, because the system's temporary folder may not be on a disk.
+    with (
+        TemporaryDirectory(dir=".", prefix=".bench-") as folder,
+        Server(database or Path(folder, "speed.db"), prefix=prefix) as server,
+    ):
+        yield server.port
 
 
 def _posts(values: Floats, size: int) -> list[bytes]:
@@ -171,13 +157,3 @@ def _echo() -> Iterator[int]:
             yield int(process.stdout.readline())
         finally:
             process.terminate()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--database", help="a scratch PostgreSQL database, in place of SQLite")
-    print_comparison(measure(database=parser.parse_args().database))
-
-
-if __name__ == "__main__":
-    main()

@@ -7,8 +7,6 @@ had that many values, and with --data those are recorded metrics.
 """
 
 import argparse
-import os
-import re
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.http_limits import megabytes, peak_megabytes
 from benchmarks.report import figure, hardware, print_table, usable_cores
 from benchmarks.series import recorded
+from benchmarks.usage import bytes_written, cpu_seconds, megabytes
 from sohmm import OnlineHMM
 from sohmm.service.connectors.series import prometheus_id
 from sohmm.service.options import Options
@@ -48,11 +46,7 @@ def scrapes(count: int) -> Iterator[np.ndarray]:
 
 def used(server: Server) -> np.ndarray:
     """Seconds of CPU and of the clock, and bytes that were sent to the disk."""
-    folder = Path(f"/proc/{server.process.pid}")
-    ticks = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
-    written = re.search(r"^write_bytes: (\d+)", (folder / "io").read_text(), re.MULTILINE)[1]
-    cpu = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-    return np.array([cpu, time.perf_counter(), int(written)])
+    return np.array([cpu_seconds(server), time.perf_counter(), bytes_written(server)])
 
 
 def _labels(count: int, names: list[str]) -> list[dict[str, str]]:
@@ -107,7 +101,7 @@ def measure(
 
 def _row(title: str, costs: list[np.ndarray], count: int, server: Server) -> list[str]:
     cpu, clock, written = np.transpose(costs)
-    figures = [cpu.mean(), cpu.max(), clock.mean(), written.mean() / count, peak_megabytes(server)]
+    figures = [cpu.mean(), cpu.max(), clock.mean(), written.mean() / count, megabytes(server)]
     return [title, *map(figure, figures)]
 
 

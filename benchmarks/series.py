@@ -25,6 +25,12 @@ def staircase(length: int) -> Floats:
     return np.random.default_rng(0).normal(10.0 * (np.arange(length) // 50))
 
 
+def rhythms(length: int) -> Floats:
+    """Three waves of one level and size, each twice."""
+    speeds = np.repeat([0.15, 0.4, 0.8, 0.4, 0.15, 0.8], length // 6)
+    return np.random.default_rng(0).normal(np.sin(np.cumsum(speeds)), 0.1)
+
+
 def recorded(folder: Path) -> list[Floats]:
     """The numbers of each CSV file below a folder, without its times and labels."""
     paths = sorted(folder.rglob("*.csv*"))

@@ -24,11 +24,16 @@ def one_core() -> Iterator[None]:
         yield
 
 
-def seconds(work: Callable[..., object], *arguments: object, rounds: int = 1) -> float:
-    """The median time by the wall clock."""
+def seconds(
+    work: Callable[..., object],
+    *arguments: object,
+    rounds: int = 1,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
+    """The median time, by the wall clock unless another is given."""
     taken = []
     for _ in range(rounds):
-        began = time.perf_counter()
+        began = clock()
         work(*arguments)
-        taken.append(time.perf_counter() - began)
+        taken.append(clock() - began)
     return median(taken)

@@ -114,7 +114,7 @@ def _reads(server: Server) -> Iterator[_Case]:
         yield "`usage`, by the hour", length, _call(server, "GET", f"{path}/usage?every=1h")
         yield "`history`", length, _call(server, "GET", f"{path}/history?limit={length}")
         yield "`overview`", length, _call(server, "GET", f"{path}/overview")
-        # FORK
+        yield "a fork", length, _call(server, "POST", f"{path}/fork", json={"id": _name()})
     for count in 10, 2 * _FLEET:
         listing = _call(server, "GET", f"/v1/streams?sort=changed&tag=job=node&limit={count}")
         yield "streams by tag and latest change", count, listing

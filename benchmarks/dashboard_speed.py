@@ -1,8 +1,9 @@
 """Seconds from asking Chromium for a stream's page, or the list of streams, until it is drawn.
 
-Run from the repository's root: python -m benchmarks.dashboard_speed
+Run from the repository's root: python -m benchmarks.dashboard_speed [--all]
 """
 
+import argparse
 import shutil
 import statistics
 import tempfile
@@ -19,7 +20,7 @@ from tests.service.running import Server
 
 REPEATS = 5
 BATCH = 50_000
-FLEET, FLEET_LENGTH = 10_000, 200
+FLEET, FLEET_LENGTH, BUSY = 10_000, 200, 200
 RANDOM = np.random.default_rng(0)
 
 Emit = Callable[[NDArray[np.int64]], NDArray[Any]]
@@ -40,6 +41,8 @@ def categories(states: NDArray[np.int64]) -> NDArray[Any]:
 CASES: list[tuple[Emit, int]] = [
     (scalars, 1000),
     (scalars, 1_000_000),
+]
+SLOW_CASES: list[tuple[Emit, int]] = [
     (vectors, 1_000_000),
     (categories, 1_000_000),
     (scalars, 10_000_000),
@@ -54,14 +57,15 @@ def fill(server: Server, stream: str, emit: Emit, length: int) -> None:
 
 
 def fill_fleet(server: Server) -> None:
-    """Timed streams that change state about every 40 values."""
+    """Those that the first page shows change about every 40 values. The rest have one value."""
     times = (1.8e9 + 60 * np.arange(FLEET_LENGTH)).tolist()
     for first in range(0, FLEET, 100):
         streams = {}
         for number in range(first, first + 100):
-            states = np.cumsum(RANDOM.random(FLEET_LENGTH) < 1 / 40) % 2
+            length = 1 if number % (FLEET // BUSY) else FLEET_LENGTH
+            states = np.cumsum(RANDOM.random(length) < 1 / 40) % 2
             values, tags = scalars(2 * states).tolist(), {"rack": str(number % 40)}
-            streams[f"host-{number}"] = {"values": values, "times": times, "tags": tags}
+            streams[f"host-{number}"] = {"values": values, "times": times[:length], "tags": tags}
         assert not server.http.post("/v1/observations", json={"streams": streams}).json()["failed"]
 
 
@@ -88,12 +92,15 @@ def visit(browser: Browser, address: str) -> tuple[float, float]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--all", action="store_true", help="add vectors, categories and 10 million")
+    cases = CASES + SLOW_CASES * parser.parse_args().all
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(Path(folder, "sohmm.db")) as server,
         sync_playwright() as playwright,
     ):
-        streams = {f"{length:,} {emit.__name__}": (emit, length) for emit, length in CASES}
+        streams = {f"{length:,} {emit.__name__}": (emit, length) for emit, length in cases}
         for number, (emit, length) in enumerate(streams.values()):
             fill(server, f"long-{number}", emit, length)
         fill_fleet(server)

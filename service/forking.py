@@ -1,7 +1,7 @@
 """Making a new stream from another's history, with other settings or without some stretches.
 
-The source gives up its turn once its model is copied, and no transaction holds more than a chunk
-of values, so a long fork holds up nothing. It is written as a draft, and appears only when whole.
+The source gives up its turn once its model is copied, and no transaction holds more than one
+piece, so a long fork holds up nothing. It is written as a draft, and appears only when whole.
 """
 
 import asyncio
@@ -33,6 +33,7 @@ from sohmm.service.streams import Streams
 from sohmm.service.stretches import Stretch
 
 _PAGE = 4096  # values learned and stored at a time
+_EVENTS = 500  # stored at a time
 _COMPARED = 250_000  # evenly spaced rows are enough to tell which states match
 _SWEEP_SECONDS = 60.0
 
@@ -73,6 +74,7 @@ class Fork:
                     )
             relabelling = await self._match(await asyncio.to_thread(lambda: stream.engine))
             await self._relabel(draft, relabelling)
+            await self._add_events(draft, stream.head, relabelling)
             change = await asyncio.to_thread(self._finish, stream, relabelling, tags)
             pause()
             publish = partial(draft.publish, change=change, max_streams=streams.max_streams)
@@ -141,8 +143,15 @@ class Fork:
             pause()
             start = await self._database.write(partial(draft.revise, start=start, revised=revised))
 
+    async def _add_events(self, draft: Draft, head: Head, relabelling: Relabelling) -> None:
+        for start in range(0, len(self._events), _EVENTS):
+            pause()
+            some = map(relabelling.event, self._events[start : start + _EVENTS])
+            events: list[Event] = await asyncio.to_thread(list, some)
+            await self._database.write(partial(draft.add_events, head=head, events=events))
+
     def _finish(self, stream: Stream, relabelling: Relabelling, tags: Mapping[str, str]) -> Change:
-        """Return all but the stored chunks, as the stream's first version."""
+        """Return what the draft lacks, as the stream's first version."""
         origin, mark = self._origin, relabelling.events[-1]
         mark.text = f"forked from {origin.id}, with {origin.t + 1 - origin.first_t:,} values"
         stream.tail = stream.tail and _relabelled(relabelling, stream.tail)
@@ -151,7 +160,7 @@ class Fork:
         stream.save()
         change = stream.seal()
         assert change is not None
-        change.events = [*map(relabelling.event, self._events), *relabelling.events]
+        change.events = relabelling.events
         return change
 
 

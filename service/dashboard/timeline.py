@@ -11,6 +11,8 @@ from sohmm.service.storage.reads import EventFilter
 from sohmm.service.storage.rows import Head
 
 MAX_STAYS = 300  # a ribbon has no pixels for more
+# These end a stay with no change of state, if it is in the label that this field names.
+_ENDED = {"states_merged": "previous", "state_forgotten": "state"}
 _NEARBY = 4096  # indices this close mostly share a stored chunk, so they are read together
 
 
@@ -57,13 +59,21 @@ def _entries(connection: Connection, head: Head) -> list[Entry]:
     """From the events, so the work does not grow with the stream and no engine is loaded."""
     if head.t < head.first_t:
         return []
-    only = EventFilter(head.incarnation, types=["state_changed"])
+    only = EventFilter(head.incarnation, types=["state_changed", *_ENDED])
     stored = reads.events(connection, only, head.last_event_id, MAX_STAYS, backwards=True)
     changes = [event.content() for event in reversed(stored)]
-    entries = [Entry(one["onset"], one.get("onset_time"), one["state"]) for one in changes]
-    if len(entries) < MAX_STAYS and (not entries or entries[0].t > head.first_t):
-        first_state = changes[0]["previous"] if changes else head.state
-        entries.insert(0, Entry(head.first_t, None, first_state))
+
+    def state_before(index: int) -> int | None:
+        later = (one for one in changes[index:] if one["type"] == "state_changed")
+        return next((one["previous"] for one in later), head.state)
+
+    is_whole = len(changes) < MAX_STAYS and (not changes or changes[0]["onset"] > head.first_t)
+    entries = [Entry(head.first_t, None, state_before(0))] if is_whole else []
+    for index, one in enumerate(changes):
+        kind = one["type"]
+        if kind == "state_changed" or (entries and entries[-1].state == one[_ENDED[kind]]):
+            state = state_before(index) if kind == "state_forgotten" else one["state"]
+            entries.append(Entry(one["onset"], one["onset_time"], state))
     if head.last_time is not None:
         undated = [entry for entry in entries if entry.time is None]
         times = times_at(connection, head, (max(entry.t, head.first_t) for entry in undated))

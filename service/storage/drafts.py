@@ -1,12 +1,13 @@
 """A stream in the making, whose history is written a piece at a time before it has a row.
 
-Chunks are found only through a stream's row, so nobody sees them until `publish`. A lease lists
-each draft, so that what a dead process left can be removed. The caller holds the transaction.
+The pieces are found only through a stream's row, so nobody sees them until `publish`. A lease
+lists each draft, so that what a dead process left can be removed. The caller holds the transaction.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from sohmm.filters.forms.results import Event
 from sohmm.service.errors import ProblemError
 from sohmm.service.storage import reads, tables, writes
 from sohmm.service.storage.database import Connection, Driver
@@ -15,7 +16,8 @@ from sohmm.service.storage.rows import Change, Head
 from sohmm.service.storage.writes import Outcome
 
 _LEASE_SECONDS = 300.0  # far longer than the work between two pieces
-_REMOVED_AT_ONCE = 16  # chunks
+# Each table of a draft, with its key and how many rows are removed at once.
+_PARTS = [("sohmm_chunks", "start", 16), ("sohmm_events", "id", 1000)]
 _PREFIX = "draft "
 _NOBODY = 0
 
@@ -39,6 +41,11 @@ class Draft:
     def add(self, connection: Connection, head: Head, records: Records) -> None:
         self._renew(connection)
         tables.insert(connection, "sohmm_chunks", writes.chunk_rows(head, records))
+
+    def add_events(self, connection: Connection, head: Head, events: list[Event]) -> None:
+        """They are of the past, so readers of every stream's events are not told of them."""
+        self._renew(connection)
+        writes.insert_events(connection, [Change(head, events=events)], listed=False)
 
     def revise(
         self, connection: Connection, start: int, revised: Callable[[Records], Records]
@@ -64,16 +71,13 @@ class Draft:
         revoke = "UPDATE sohmm_cursors SET holder = ?, expires_at = 0 WHERE name = ?"
         if not connection.execute(revoke, [_NOBODY, self._name]).rowcount:
             return False
-        removed = connection.execute(
-            """
-            DELETE FROM sohmm_chunks WHERE incarnation = ? AND start IN
-                (SELECT start FROM sohmm_chunks WHERE incarnation = ? LIMIT ?)
-            """,
-            [self.incarnation, self.incarnation, _REMOVED_AT_ONCE],
-        ).rowcount
-        if not removed:
-            self._end(connection)
-        return bool(removed)
+        for table, key, most in _PARTS:
+            rows = f"FROM {table} WHERE incarnation = ?"
+            sql = f"DELETE {rows} AND {key} IN (SELECT {key} {rows} LIMIT ?)"
+            if connection.execute(sql, [self.incarnation, self.incarnation, most]).rowcount:
+                return True
+        self._end(connection)
+        return False
 
     def _renew(self, connection: Connection) -> None:
         renewed = connection.execute(

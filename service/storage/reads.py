@@ -225,7 +225,7 @@ def events(
 ) -> list[StoredEvent]:
     where = only.conditions()
     key = "position" if only.incarnation is None else "id"
-    where.add(f"{key} {'<=' if backwards else '>='} ?", start)
+    where.add(f"{key} > 0 AND {key} <= ?" if backwards else f"{key} >= ?", start)
     rows = connection.execute(
         f"{_EVENTS} WHERE {where.sql} ORDER BY {key} {'DESC' * backwards} LIMIT ?",
         [*where.parameters, limit],

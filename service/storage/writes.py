@@ -59,7 +59,7 @@ def store(
                 _merge_chunks(connection, change.head, block, records.end)
     if added := sum(change.head.version == 1 for change in stored):
         add_to_counter(connection, "streams", added)
-    _insert_events(connection, stored)
+    insert_events(connection, stored)
     return [outcomes[change.head.id] for change in changes]
 
 
@@ -150,7 +150,10 @@ def _merge_chunks(connection: Connection, head: Head, block: int, end: int) -> N
     tables.insert(connection, "sohmm_chunks", chunk_rows(head, merged))
 
 
-def _insert_events(connection: Connection, changes: Sequence[Change]) -> None:
+def insert_events(
+    connection: Connection, changes: Sequence[Change], *, listed: bool = True
+) -> None:
+    """One that is not `listed` has a negative position, which keeps it to its own stream's list."""
     now, rows = time.time(), []
     for change in changes:
         for event in change.events:
@@ -160,7 +163,7 @@ def _insert_events(connection: Connection, changes: Sequence[Change]) -> None:
         # The counter's row stays locked until the commit, so positions follow commit order
         # and a reader that resumes after one misses nothing. A sequence would not do that.
         first = add_to_counter(connection, "events", len(rows)) - len(rows) + 1
-        placed = ((position, *row) for position, row in enumerate(rows, first))
+        placed = ((place if listed else -place, *row) for place, row in enumerate(rows, first))
         tables.insert(connection, "sohmm_events", placed)
 
 

@@ -85,6 +85,19 @@ def test_stays_begin_where_the_level_moved(server):
     }
 
 
+def test_a_stay_ends_when_its_state_is_merged_or_forgotten(server):
+    stream = post(server, levels(0, 20, 40, 60, stay=50))
+    path = f"/v1/streams/{stream}/states"
+    server.http.post(f"{path}/4/merge", json={"into": 3}).raise_for_status()
+    post(server, levels(60, stay=50), stream)
+    server.http.delete(f"{path}/2").raise_for_status()
+    server.http.delete(f"{path}/3").raise_for_status()
+    post(server, levels(0, stay=50), stream)
+    found = server.http.get("/v1/stays", params={"stream": stream}).json()["streams"][stream]
+    assert [(one["t"], one["state"]) for one in found[3:5]] == [(150, 4), (199, 3)]
+    assert (found[-1]["t"], found[-1]["state"]) == (pytest.approx(250, abs=1), 1)
+
+
 def test_only_the_latest_stays_are_given(server):
     stream = post(server, levels(*[0, 50] * MAX_STAYS, stay=40))
     found = stays(server, stream)[stream]

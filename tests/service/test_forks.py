@@ -24,13 +24,15 @@ from tests.service.test_storage import rows
 VALUES = regimes((0, 100, 20, 0, 40, 20), length=100)
 TIMES = (1_798_761_600 + 60 * np.arange(len(VALUES))).tolist()  # from 2027-01-01 in UTC
 UNOWNED = """
-    SELECT COUNT(*) FROM sohmm_chunks
+    SELECT COUNT(*) FROM
+        (SELECT incarnation FROM sohmm_chunks UNION ALL SELECT incarnation FROM sohmm_events) parts
     WHERE incarnation NOT IN (SELECT incarnation FROM sohmm_streams)"""
 
 
 @pytest.fixture(autouse=True)
 def short_pages(monkeypatch):
     monkeypatch.setattr(forking, "_PAGE", 149)  # which leaves four values for the stream's row
+    monkeypatch.setattr(forking, "_EVENTS", 4)
 
 
 @pytest.fixture
@@ -175,6 +177,9 @@ def test_a_fork_under_way_is_unseen_and_holds_up_nothing(database, halfway):
         assert {event["stream"] for event in ok(http.get("/v1/events"))["events"]} == {stream.id}
         halfway.wait()
         assert making.result().history()["value"] == VALUES
+        for order in ("oldest", "newest"):
+            told = ok(http.get("/v1/events", params={"order": order}))["events"]
+            assert [one["type"] for one in told if one["stream"] != stream.id] == ["stream_forked"]
     assert is_clean(database)
 
 

@@ -146,6 +146,5 @@ class _Labelling:
         found = f"{counted(engine.count, 'state')} in {counted(engine.t + 1, 'row')}"
         note(printable(f"{series.id}: {found} of {', '.join(source)}"))
         states = [asdict(state) for state in engine.states().states]
-        in_seconds = engine.settings.dynamics == "continuous"
-        for line in states_table(states, engine.columns, in_seconds=in_seconds):
+        for line in states_table(states, engine.columns):
             note(line)

@@ -71,8 +71,7 @@ class Remote:
         now, states = self.get(), self.get("/states")["states"]
         found = f"{counted(now['state_count'], 'state')} in {counted(now['t'] + 1, 'observation')}"
         print(f"{self.id}: {news}{found}")
-        in_seconds = now["settings"]["dynamics"] == "continuous"
-        print(*states_table(states, now["inferred"]["columns"], in_seconds=in_seconds), sep="\n")
+        print(*states_table(states, now["inferred"]["columns"]), sep="\n")
         print(f"  {self.client.link(self.id)}", flush=True)
 
 

@@ -35,9 +35,7 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-def states_table(
-    states: Sequence[Mapping[str, Any]], columns: Sequence[str] | None, *, in_seconds: bool = False
-) -> list[str]:
+def states_table(states: Sequence[Mapping[str, Any]], columns: Sequence[str] | None) -> list[str]:
     """Lay out the `states` of `GET /states`, a line each."""
     active = [state for state in states if state["merged_into"] is None]
     shown = _telling_columns(active, columns)
@@ -45,14 +43,14 @@ def states_table(
     headings = list(dict.fromkeys(heading for found in figures for heading in found))
     rows = [["state", "share", "first t", "typical stay", *map(printable, headings)]]
     for state, found in zip(active, figures, strict=True):
-        stay, first = state["expected_duration"], state["first_seen"]
+        seconds, first = state["expected_seconds"], state["first_seen"]
         title = [str(state["label"]), state["name"], "(retired)" * state["retired"]]
         rows.append(
             [
                 printable(" ".join(filter(None, title))),
                 f"{state['share']:.1%}",
                 "" if first is None else f"{first:,}",
-                _duration(stay) if in_seconds and stay else _number(stay, 2),
+                _duration(seconds) if seconds else _number(state["expected_duration"], 2),
                 *(found.get(heading, "") for heading in headings),
             ]
         )
@@ -64,6 +62,8 @@ def states_table(
     for heir in sorted({state["merged_into"] for state in states} - {None}):
         absorbed = [str(state["label"]) for state in states if state["merged_into"] == heir]
         lines.append(f"  merged into {heir}: {', '.join(absorbed)}")
+    if any(state["seasonal"] for state in active):
+        lines.append("  the mean and sd leave the season out")
     return lines if active else ["  no states yet"]
 
 

@@ -31,7 +31,8 @@ def test_states_are_named_taught_merged_and_forgotten_by_label_or_name(remote, s
     assert remote("forget", pump, "broken").status == 0
     assert remote("name", pump, "idle", "").status == 0
     assert names(server, pump) == {1: None, 2: "busy\x1b"}
-    assert remote("states", pump).out.startswith(f"{pump}: 2 states in 360 observations\n")
+    listed = remote("states", pump).out
+    assert listed.startswith(f"{pump}: 2 states in 360 observations\n") and "60 min" in listed
 
 
 def test_a_fork_takes_stretches_and_settings(remote, server, pump):

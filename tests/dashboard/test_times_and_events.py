@@ -142,3 +142,19 @@ def test_a_drift_shows_both_of_its_levels(visit, server):
     assert list(map(float, shown.groups())) == pytest.approx(
         [drift["before"], drift["after"]], 0.01
     )
+
+
+def test_a_stay_is_timed_by_the_clock_however_few_values_it_has(visit, server):
+    steps = np.tile(np.repeat([600, 6], 60), 3)  # a meter that reports often while it runs
+    body = {"values": levels(*[0, 20] * 3, stay=60), "times": MIDNIGHT + np.cumsum(steps) - steps}
+    body = {key: array.tolist() for key, array in body.items()}
+    server.http.post("/v1/streams/on-change/observations", json=body).raise_for_status()
+    page = visit(server, "#stream=on-change")
+    expect(page.locator("#state-rows tr").first).to_contain_text(re.compile(r"9[89][.\d]*%310 h"))
+    expect(page.locator("#states-note")).to_be_hidden()
+
+
+def test_a_seasonal_state_says_that_its_sd_leaves_the_season_out(visit, server):
+    values = levels(0, stay=480) + 10 * np.sin(np.arange(480) * np.pi / 12)
+    page = visit(server, f"#stream={post(server, values, period=24)}")
+    expect(page.locator("#states-note")).to_contain_text("leave the season out")

@@ -1,7 +1,7 @@
 // The table of states, where they can be named, and the transition matrix.
 
 import { byId, element, filled, keepChildren } from "./dom.js";
-import { NONE, number, percent, spread } from "./format.js";
+import { NONE, number, percent, spread, whole } from "./format.js";
 import { badge, fateOf, isLive, nameOf, stateTag } from "./labels.js";
 import { nameField, showName } from "./naming.js";
 import { duration } from "./time.js";
@@ -37,17 +37,16 @@ function newRow(stream, label, headings) {
 const lengthIn = (stream, length) =>
   stream.continuous ? duration(length) : stream.clock.length(length);
 
-/** The index at which the present stay began. Under continuous dynamics its age is in seconds. */
-export const stayStart = (stay, { t, continuous }) =>
-  stay && !continuous ? t + 1 - Math.round(stay.age) : -1;
+function usualStay({ expected_seconds: seconds, expected_duration: length }, stream) {
+  return seconds !== null ? duration(seconds) : length === null ? NONE : lengthIn(stream, length);
+}
 
 function stayText(stay, stream) {
-  const { clock, continuous } = stream;
-  const since = continuous ? clock.last - stay.age : clock.at(stayStart(stay, stream));
+  const { clock } = stream;
   const soFar =
-    since === null || since > clock.last
+    stay.seconds === null
       ? `${lengthIn(stream, stay.age)} so far`
-      : `${duration(clock.last - since)} since ${clock.moment(since)}`;
+      : `${duration(stay.seconds)} since ${clock.moment(clock.last - stay.seconds)}`;
   const left = stay.expected_remaining;
   return `this stay: ${soFar}${left == null ? "" : `, about ${lengthIn(stream, left)} to go`}`;
 }
@@ -70,7 +69,8 @@ export function showStates({ states, stay }, stream, columns) {
     const figures = [
       element("div", { className: "pairs" }, ...pairs),
       state.merged_into ? NONE : percent(state.share),
-      state.expected_duration === null ? NONE : lengthIn(stream, state.expected_duration),
+      state.merged_into ? NONE : whole(state.visits),
+      usualStay(state, stream),
       state.first_seen === null ? NONE : stream.clock.when(state.first_seen),
       state.retired ? "retired" : gone ? NONE : percent(state.probability),
     ];
@@ -80,6 +80,9 @@ export function showStates({ states, stay }, stream, columns) {
     });
   });
   byId("stay").textContent = stay ? stayText(stay, stream) : "";
+  byId("states-note").textContent = states.some((state) => state.seasonal)
+    ? "The mean and sd leave the season out, so the values range more widely."
+    : "";
   // A table that scrolled sideways would cut its figures, so one too wide becomes a list.
   const table = byId("states");
   table.classList.remove("stacked");

@@ -14,7 +14,7 @@ import { QUANTILES, showForecast } from "./forecast.js";
 import { whole } from "./format.js";
 import { showHeading } from "./heading.js";
 import { anchorsOf, Series } from "./series.js";
-import { showStates, showTransitions, stayStart } from "./states.js";
+import { showStates, showTransitions } from "./states.js";
 import { Viewport } from "./viewport.js";
 
 const MAX_BUCKETS = 2000;
@@ -94,7 +94,6 @@ export class StreamView {
     ]);
     clock.setPace(anchorsOf(outlook.recent), summary.settings.interval);
     await clock.load(read, [
-      stayStart(table.stay, stream),
       ...countAnchors(count),
       ...table.states.map((state) => state.first_seen ?? -1),
       ...events.events.map((event) => event.onset),

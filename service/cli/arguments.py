@@ -55,9 +55,11 @@ def require_files(arguments: argparse.Namespace) -> None:
 def read_options(arguments: argparse.Namespace, settings: dict[str, Any]) -> ReadOptions:
     """`settings` are those of the stream that the rows are for."""
     known = (settings.get("initial_model") or {}) | {k: v for k, v in settings.items() if v}
+    inputs = [name for name in known.get("inputs") or () if name not in arguments.column]
+    explains_the_rest = bool(inputs) and not (arguments.column or known.get("columns"))
     return ReadOptions(
-        column=arguments.column,
-        all_columns=arguments.all_columns or arguments.each_column,
+        column=arguments.column and [*arguments.column, *inputs],
+        all_columns=arguments.all_columns or arguments.each_column or explains_the_rest,
         each_column=arguments.each_column,
         exclude=arguments.exclude,
         time_column=arguments.time_column,

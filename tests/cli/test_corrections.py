@@ -1,9 +1,11 @@
 """The commands that work on a stream of a running service."""
 
+import numpy as np
 import pytest
 
 from sohmm.service.cli.settings import NAMES
 from sohmm.service.routes import usage
+from tests.cli.samples import write
 from tests.dashboard.streams import MIDNIGHT, levels, post, read
 
 
@@ -72,6 +74,29 @@ def test_a_refusal_is_one_line(remote, pump, words, message):
     outcome = remote(words[0], pump, *words[1:])
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1)
     assert message in outcome.err
+
+
+@pytest.mark.parametrize("columns", [[], ["--column", "flow"]])
+def test_settings_of_several_words_reach_a_stream_its_fork_and_its_usage(
+    remote, server, stream, columns
+):
+    setpoint = np.random.default_rng(1).uniform(0, 50, 300).round(2)
+    flow, times = 2 * setpoint + levels(0, 30, stay=150), MIDNIGHT + 600 * np.arange(300)
+    write("a.csv", time=times, flow=flow.round(2), set=setpoint)
+    words = ["--timezone", "Asia/Tokyo", "--interval", "10m", "--min-change", "flow=5"]
+    words += ["--stream", stream, *columns, "--period", "1w", "24h", "--inputs", "set", "a.csv"]
+    assert "added 300 rows; 2 states" in remote("send", *words).out
+    assert "added 0 rows" in remote("send", *words).out
+    assert "2 states" in remote("fork", stream, f"{stream}-2", "--drop", 10, 20).out
+    wanted = {"timezone": "Asia/Tokyo", "interval": 600, "min_change": {"flow": 5}}
+    wanted |= {"period": ["1d", "1w"], "inputs": ["set"], "columns": ["flow", "set"]}
+    assert wanted.items() <= read(server, f"{stream}-2")["settings"].items()
+    assert remote("usage", f"{stream}-2").rows[0]["start"] == "2027-01-01T09:00:00+09:00"
+
+
+def test_every_setting_is_in_the_http_schema(server):
+    schema = server.http.get("/openapi.json").json()["components"]["schemas"]["Settings"]
+    assert set(schema["properties"]) == {*NAMES, "columns"}
 
 
 @pytest.mark.parametrize("command", ["label", "send", "fork"])

@@ -224,6 +224,19 @@ def test_the_whole_stream_and_its_hours_are_downloaded(visit, server):
     ]
 
 
+def test_a_streams_zone_seasons_and_inputs_are_followed(visit, server):
+    setpoint = np.random.default_rng(1).uniform(0, 50, 240)
+    values = np.column_stack([setpoint, 2 * setpoint + levels(0, stay=240)])
+    settings = {"timezone": "America/Denver", "period": "1d", "inputs": ["set"]}
+    stream = post(server, values, start=MIDNIGHT, step=1800, columns=["set", "flow"], **settings)
+    page = visit(server, f"#stream={stream}")
+    expect(page.locator("#subtitle")).to_contain_text("a season of 1d · given set")
+    expect(page.locator("#forecast-column option:checked")).to_have_text("flow")
+    expect(page.locator("#state-rows .pairs bdi")).to_have_text(["flow"])
+    first = downloaded(page, "Hours by state")[0]
+    assert (first["start"], first["hours"]) == ("2026-12-31T00:00:00-07:00", "7.0")
+
+
 def test_a_stream_is_deleted_only_after_asking(visit, server):
     stream = post(server, [1, 2, 3])
     page = visit(server, f"#stream={stream}")

@@ -15,10 +15,12 @@ function separation(states, column) {
   return average(({ sd }) => Math.log(Math.sqrt(total) / sd[column])) || 0;
 }
 
-/** The indices of the columns, those that part the states best first. */
-export function ranked(names, allStates) {
+/** The indices of the columns, those that part the states best first, and inputs last. */
+export function ranked(names, allStates, inputs) {
   const states = allStates.filter(({ mean, sd }) => Array.isArray(mean) && sd);
-  const scores = names.map((_, column) => (states.length > 1 ? separation(states, column) : 0));
+  const scores = names.map((name, column) =>
+    inputs?.includes(name) ? -1 : states.length > 1 ? separation(states, column) : 0,
+  );
   return [...names.keys()].sort((a, b) => scores[b] - scores[a]);
 }
 

@@ -24,10 +24,9 @@ function nearest(state, states) {
       ? Object.values(probabilities).map((chance) => [chance, 1])
       : [mean].flat().map((level, column) => [level, [sd].flat()[column]]);
   const own = figures(state);
-  const distance = (other) =>
-    Math.hypot(
-      ...figures(other).map(([level, sd], j) => (level - own[j][0]) / Math.hypot(sd, own[j][1])),
-    );
+  // An input has no spread, and so adds nothing.
+  const apart = ([level, sd], j) => (sd ? (level - own[j][0]) / Math.hypot(sd, own[j][1]) : 0);
+  const distance = (other) => Math.hypot(...figures(other).map(apart));
   return states.filter((one) => one !== state).sort((a, b) => distance(a) - distance(b))[0];
 }
 

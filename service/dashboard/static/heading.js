@@ -33,6 +33,8 @@ export function showTags(parent, { tags }) {
 export function showHeading(stream) {
   const { id, t, state, states, clock, settings, inferred, learning } = stream;
   const title = titleOf(stream);
+  const counted = inferred.period > 0 ? [clock.length(inferred.period)] : [];
+  const seasons = inferred.cycles.length ? inferred.cycles : counted;
   document.title = `${title} · sohmm`;
   setText(byId("title"), title);
   showTags(byId("tags"), stream);
@@ -42,7 +44,8 @@ export function showHeading(stream) {
       FAMILIES[inferred.family],
       DYNAMICS[settings.dynamics],
       inferred.ar_order && `AR(${inferred.ar_order})`,
-      inferred.period > 0 && `a season of ${clock.length(inferred.period)}`,
+      seasons.length && `a season of ${seasons.join(" and ")}`,
+      settings.inputs && `given ${settings.inputs.join(", ")}`,
       !learning && "learning frozen",
       clock.last !== null && `up to ${clock.moment(clock.last, { zoned: true })}`,
       element("span", {}, "updated ", ago(stream.updated_at)),

@@ -18,6 +18,7 @@ function typical(state, stream, columns) {
     return likeliest.slice(0, MAX_SYMBOLS).map(([symbol, chance]) => [symbol, percent(chance)]);
   }
   return columns.flatMap((column) => {
+    if (stream.settings.inputs?.includes(stream.columns[column])) return [];
     const [mean, sd, drift] = [state.mean, state.sd, state.drift].map(
       (all) => [all].flat()[column],
     );

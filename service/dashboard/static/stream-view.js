@@ -128,9 +128,11 @@ export class StreamView {
   }
 
   /** Ranks the columns again only for a new state, so that charts do not swap as one reads. */
-  #rank({ columns, states_born }, states) {
+  #rank({ columns, states_born, settings }, states) {
     const key = JSON.stringify([columns, states_born]);
-    if (key !== this.#ranking?.key) this.#ranking = { key, order: ranked(columns, states) };
+    if (key !== this.#ranking?.key) {
+      this.#ranking = { key, order: ranked(columns, states, settings.inputs) };
+    }
     return this.#ranking.order;
   }
 

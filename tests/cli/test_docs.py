@@ -13,7 +13,9 @@ from tests.service.running import clean_environment
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "files.md"])
+@pytest.mark.parametrize(
+    "page", ["command-line.md", "files.md", "guides/shifts.md", "guides/fleet.md"]
+)
 def test_examples(page, server, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     shell = {"cwd": tmp_path, "env": clean_environment(SOHMM_URL=server.url, PATH=path)}

@@ -13,6 +13,7 @@ from sohmm.filters.engine.engine import Engine
 from sohmm.filters.engine.relabelling import Relabelling, keep_labels
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms import inputs
+from sohmm.filters.forms.indices import index_of, times_of
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import (
     Batch,
@@ -88,19 +89,24 @@ class OnlineHMM(View):
     ) -> Batch:
         """Take a list, array, Series or DataFrame, all of it or, if any is refused, none.
 
-        A DatetimeIndex gives the times. `new_sequence` says that a new recording starts here.
+        An index of times or periods gives the times. With `new_sequence`, a recording starts here.
         """
-        index = getattr(values, "index", None)
-        if times is None and getattr(getattr(index, "dtype", None), "kind", None) == "M":
-            times = index
-        seconds = to_seconds(times, _length(values))
+        seconds = to_seconds(times_of(values, times), _length(values))
         parsed, encoded = self._admit(values, seconds, new_sequence)
         results, first = np.empty(len(encoded), RESULT), self.t + 1
         events, details = self._advance(encoded, seconds, new_sequence, results, detail)
         figures = {name: results[name].copy() for name in _FIGURES}
         indices = np.arange(first, first + len(encoded))
         return Batch(
-            indices, seconds, parsed, **figures, events=events, detail=details, columns=self.columns
+            indices,
+            seconds,
+            parsed,
+            **figures,
+            events=events,
+            detail=details,
+            columns=self.columns,
+            index=index_of(values),
+            names=self._named(),
         )
 
     def replay(
@@ -177,10 +183,11 @@ class OnlineHMM(View):
 
         A seasonal stream needs `start`, the index of the first value, to take the season out.
         """
+        times = times_of(values, times)
         is_untimed = times is None and self._engine.learner.baseline.in_force
         if start is None and (is_untimed or len(self._engine.live.window.season) > 1):
             raise InputError("the stream has a season, so give start, the first value's index")
-        stretch, form = self._stretch(values, times, start or 0, restarts)
+        stretch, _, form = self._stretch(values, times, start or 0, restarts)
         return corrections.teach(self._engine, stretch.cut(0, limits.MAX_TAUGHT), form, name)
 
     def forget_state(self, label: int) -> Correction:

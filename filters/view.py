@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from sohmm.filters.engine import hindsight, reports
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.engine.hindsight import Stretch
+from sohmm.filters.engine.summary import summary
 from sohmm.filters.errors import InputError
 from sohmm.filters.forecasting import forecast
 from sohmm.filters.forms import checks, inputs
 from sohmm.filters.forms.durations import to_text
+from sohmm.filters.forms.indices import index_of, times_of
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import (
     Diagnostics,
@@ -35,6 +38,9 @@ class View:
     """The reading half of `OnlineHMM`."""
 
     _engine: Engine
+
+    def __repr__(self) -> str:
+        return summary(type(self).__name__, self._engine)
 
     def parse(self, values: Any) -> Values:
         """Check values and return them in normal form, without taking them."""
@@ -71,11 +77,12 @@ class View:
 
         `inputs` gives an input's value at each step, or one for all; the others hold their last.
         """
-        return forecast.forecast(self._engine, horizon, quantiles, step, inputs)
+        ahead = forecast.forecast(self._engine, horizon, quantiles, step, inputs)
+        return replace(ahead, columns=self.columns)
 
     def states(self) -> States:
         """Every label issued, what it stands for, and the chances of moving between them."""
-        return reports.states(self._engine)
+        return replace(reports.states(self._engine), columns=self.columns)
 
     def hindsight(
         self,
@@ -91,13 +98,19 @@ class View:
         `restarts` are the indices that came with `new_sequence`. Without `detail`, the
         probabilities of the other states are left out, which saves memory.
         """
-        stretch = self._stretch(values, times, start, restarts)[0]
-        return hindsight.hindsight(self._engine, stretch, detail)
+        stretch, parsed, form = self._stretch(values, times_of(values, times), start, restarts)
+        labels = hindsight.hindsight(self._engine, stretch, detail)
+        labels.time, labels.value, labels.columns = stretch.times, parsed, form.columns
+        labels.index, labels.names = index_of(values), self._named()
+        return labels
+
+    def _named(self) -> dict[int, str]:
+        return {label: name for label, name in self.names.items() if name is not None}
 
     def _stretch(
         self, values: Any, times: Any, start: int, restarts: Iterable[int]
-    ) -> tuple[Stretch, Form]:
-        """Values as the stream modelled them, and its form with any symbols that are new."""
+    ) -> tuple[Stretch, Values, Form]:
+        """Values as modelled and as given, and the stream's form with any symbols that are new."""
         start = checks.whole_number("start", start, 0, 2**53)
         if not isinstance(restarts, Iterable):
             raise InputError("restarts must list indices")
@@ -111,7 +124,7 @@ class View:
             require_order(seconds, None, is_restart)
         transform = Transform.of(self.settings, form)
         encoded = transform.apply(encoded, seconds, is_restart)
-        return Stretch(encoded, seconds, start, is_restart), form
+        return Stretch(encoded, seconds, start, is_restart), parsed, form
 
     def model(self) -> dict[str, Any]:
         """The current model as JSON, which `initial_model` and the batch tools take."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sohmm.filters.errors import InputError as InputError
     from sohmm.filters.errors import NotEnoughDataError as NotEnoughDataError
+    from sohmm.filters.estimator import RegimeEstimator as RegimeEstimator
     from sohmm.filters.online import OnlineHMM as OnlineHMM
     from sohmm.filters.portable.foreign import from_hmmlearn as from_hmmlearn
     from sohmm.filters.tools.alignment import align as align
@@ -21,6 +22,7 @@ _MODULES = {
     "InputError": "errors",
     "NotEnoughDataError": "errors",
     "OnlineHMM": "online",
+    "RegimeEstimator": "estimator",
     "align": "tools.alignment",
     "canonical": "tools.ordering",
     "exact_filter": "tools.simulate",

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from sohmm.filters.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib import figure as figures
 
 Symbol = str | bool
 Values = Floats | list[Symbol | None]
@@ -119,47 +120,23 @@ class Batch:
     events: list[Event]
     detail: list[Detail] | None = None
     columns: list[str] | None = None
+    index: Any = field(default=None, repr=False)
+    """That of the Series or DataFrame that was given."""
+    names: dict[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.t)
 
     def to_frame(self) -> "pandas.DataFrame":
-        """Return a row an observation, indexed by `t`. Needs pandas."""
-        import pandas
+        """A row an observation, under the caller's index or else `t`."""
+        from sohmm.filters.forms.frames import of_batch
 
-        index = pandas.Index(self.t, name="t")
-        results = pandas.DataFrame(
-            {
-                "time": pandas.to_datetime(np.round(self.time * 1e6), unit="us", utc=True),
-                "state": pandas.arrays.IntegerArray(self.state, self.state == 0),
-                "probability": self.probability,
-                "state_count": self.state_count,
-                "new_state_probability": self.new_state_probability,
-                "log_predictive": self.log_predictive,
-                "anomaly_score": self.anomaly_score,
-            },
-            index=index,
-        )
-        parts = [results.drop(columns="time")]
-        if self.detail is not None:
-            moments = {"mean": [d.mean for d in self.detail], "sd": [d.sd for d in self.detail]}
-            chances = pandas.DataFrame([d.state_probabilities for d in self.detail], index=index)
-            parts += [pandas.DataFrame(moments, index=index), chances.add_prefix("probability_")]
-        names = self._value_names({"t", "time", *(name for part in parts for name in part)})
-        values = pandas.DataFrame(self.value, index=index, columns=names)
-        return pandas.concat([results[["time"]], values, *parts], axis=1)
+        return of_batch(self)
 
-    def _value_names(self, taken: set[str]) -> list[str]:
-        """A column named like a result, such as `state`, becomes `value_state`."""
-        if self.columns is None:
-            if isinstance(self.value, np.ndarray) and self.value.ndim > 1:
-                return [f"value_{j}" for j in range(self.value.shape[1])]
-            return ["value"]
-        names = list(self.columns)
-        for j, name in enumerate(self.columns):
-            while name in taken or name in names[:j] + names[j + 1 :]:
-                names[j] = name = f"value_{name}"
-        return names
+    def plot(self) -> "figures.Figure":
+        from sohmm.filters.drawing.results import of_batch
+
+        return of_batch(self)
 
 
 @dataclass(slots=True)
@@ -195,6 +172,18 @@ class ForecastStep:
 class Forecast:
     t: int
     steps: list[ForecastStep]
+    columns: list[str] | None = None
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row a step."""
+        from sohmm.filters.forms.frames import of_forecast
+
+        return of_forecast(self)
+
+    def plot(self) -> "figures.Figure":
+        from sohmm.filters.drawing.results import of_forecast
+
+        return of_forecast(self)
 
 
 @dataclass(slots=True)
@@ -242,6 +231,13 @@ class States:
     states: list[State]
     transitions: dict[int, dict[int, float]]
     stay: Stay | None = None
+    columns: list[str] | None = None
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row a label."""
+        from sohmm.filters.forms.frames import of_states
+
+        return of_states(self)
 
 
 @dataclass(slots=True)
@@ -262,6 +258,23 @@ class Hindsight:
     probability: Floats
     state_probabilities: dict[int, Floats] = field(default_factory=dict)
     """Every label's probability at each observation."""
+    time: Floats | None = None
+    value: Values | None = None
+    columns: list[str] | None = None
+    index: Any = field(default=None, repr=False)
+    """That of the Series or DataFrame that was given."""
+    names: dict[int, str] = field(default_factory=dict)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row an observation, under the caller's index or else `t`."""
+        from sohmm.filters.forms.frames import of_hindsight
+
+        return of_hindsight(self)
+
+    def plot(self) -> "figures.Figure":
+        from sohmm.filters.drawing.results import of_hindsight
+
+        return of_hindsight(self)
 
     def segments(self) -> list[Segment]:
         starts = np.flatnonzero(np.diff(self.state, prepend=-1))

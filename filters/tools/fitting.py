@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from sohmm.filters.tools.ordering import by_mean, renumbered
 from sohmm.filters.tools.search import Search
 from sohmm.filters.tools.series import Series, read_values
 from sohmm.filters.tools.standard import free_parameters
+
+if TYPE_CHECKING:
+    import pandas
 
 MAX_STARTS = 200
 # BIC tries sizes up to this, and stops at the second in a row that does not improve on the best.
@@ -50,6 +53,12 @@ class Fit(Fields):
     """For each number of states tried; the lowest wins."""
     cut_short: bool = False
     """Whether BIC chose the most states that it was allowed to try."""
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each state of the best model."""
+        from sohmm.filters.forms.frames import of_model
+
+        return of_model(self.model)
 
 
 def fit(

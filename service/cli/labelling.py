@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from sohmm.filters.drawing.sketch import Sketch
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms.results import Batch
 from sohmm.service.cli.ahead import ahead
 from sohmm.service.cli.arguments import read_options
 from sohmm.service.cli.errors import CommandError
-from sohmm.service.cli.sketch import Sketch
 from sohmm.service.cli.sources import Series, open_source, series_in, stream_names
 from sohmm.service.cli.terminal import counted, note, printable, progress_bar, states_table
 from sohmm.service.files.chunk import Chunk
@@ -99,12 +99,24 @@ class _Labelling:
         if not self._arguments.quiet:
             self._summarise()
         if self._sketch and self._sketch.length:
-            from sohmm.service.cli.plot import draw
-
             path: Path = self._arguments.plot
             if self._is_one_of_several:
                 path = path.with_stem(f"{path.stem}-{self._series.id}")
-            draw(self._sketch, self._series, self._engine, path)
+            self._plot(self._sketch, path)
+
+    def _plot(self, sketch: Sketch, path: Path) -> None:
+        from sohmm.filters.drawing.series import Captions, save
+
+        series, table, states = self._series, self._series.table, self._engine.states().states
+        captions = Captions(
+            series.id,
+            series.names,
+            {state.label: state.name for state in states if state.name},
+            {state.label: state.merged_into for state in states},
+            self._engine.family == "counts",
+            None if table.is_calendar else table.time_name or "",
+        )
+        save(sketch, captions, path)
 
     def _update(self, chunk: Chunk) -> Batch:
         engine = self._engine

@@ -7,6 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 from tqdm import tqdm
 
+from sohmm.filters.forms.words import counted as counted
+from sohmm.filters.forms.words import printable as printable
+
 _SHOWN_COLUMNS = 4
 _SHOWN_SYMBOLS = 4
 _UNITS = {"days": 86_400, "h": 3_600, "min": 60}
@@ -24,15 +27,6 @@ def progress_bar(
 
 def note(text: str) -> None:
     tqdm.write(text, file=sys.stderr)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    """A name from a file or a server must not be able to steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def states_table(states: Sequence[Mapping[str, Any]], columns: Sequence[str] | None) -> list[str]:

@@ -7,6 +7,8 @@ from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from sohmm.filters import drawing
+
 _STATIC = Path(__file__).parent / "static"
 # Browsers would otherwise guess a lifetime, and mix two versions' scripts after an upgrade.
 _REVALIDATE = {"Cache-Control": "no-cache"}
@@ -34,6 +36,10 @@ def add_pages(app: FastAPI) -> None:
     @app.get("/docs", include_in_schema=False)
     async def reference() -> FileResponse:
         return FileResponse(_STATIC / "reference.html", headers=_PAGE_HEADERS)
+
+    @app.get("/static/palette.json", include_in_schema=False)
+    async def palette() -> FileResponse:
+        return FileResponse(Path(drawing.__file__).with_name("palette.json"), headers=_REVALIDATE)
 
     app.mount("/static/swagger", _RevalidatedFiles(packages=[("fastapi_swagger", "resources")]))
     app.mount("/static", _RevalidatedFiles(directory=_STATIC))

@@ -93,6 +93,7 @@ class _Reading:
             events=[],
             detail=None,
             columns=self.outline.columns,
+            names=self.outline.names,
             **{name: page.records[name] for name in RESULTS},
         )
         names = self.names(page) if self.outline.names else {}

@@ -9,8 +9,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 from sohmm import OnlineHMM
-from sohmm.service import dashboard
-from sohmm.service.cli.sketch import Sketch
+from sohmm.filters import drawing
+from sohmm.filters.drawing.sketch import Sketch
 from tests.cli.samples import levels, minutes, write
 from tests.files.test_writer import batch_of
 from tests.service.running import SOHMM
@@ -85,7 +85,7 @@ def test_a_pipe_is_answered_line_by_line():
 def test_the_plot_shades_each_state_in_the_dashboards_colour(sohmm, columns, options):
     outcome = sohmm("label", write("a.csv", **columns), "--plot", "a.png", *options)
     assert outcome.status == 0
-    palette = json.loads((Path(dashboard.__file__).parent / "static/palette.json").read_text())
+    palette = json.loads((Path(drawing.__file__).parent / "palette.json").read_text())
     darkness = 1 - imread("a.png")[..., :3].reshape(-1, 3)
     hues = darkness / np.maximum(darkness.max(axis=1, keepdims=True), 1e-9)
     for colour in palette["states"][:2]:

@@ -3,7 +3,7 @@
 import json
 from importlib.resources import files
 
-PALETTE = json.loads((files("sohmm.service.dashboard") / "static/palette.json").read_text())
+PALETTE = json.loads((files("sohmm.filters.drawing") / "palette.json").read_text())
 LINK = "#token=open%2Bsesame"
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
 

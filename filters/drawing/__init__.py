@@ -1,0 +1,1 @@
+"""Pictures of results, for Python and the command line alike."""

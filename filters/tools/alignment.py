@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from lap import lapjv
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.errors import InputError
@@ -146,13 +147,10 @@ def _assign(
     unlike = np.abs(ours[:, None] - theirs).sum(axis=2)
     tie_break = SAME_STATE**2 * np.where(distances > limit, 1.0, np.minimum(unlike, 1.0))
     cost = np.minimum(distances, limit) ** 2 + tie_break
-    rows, columns = np.arange(len(cost)), cost.argmin(axis=1)
-    if len(set(columns)) < len(columns):  # Else the nearest are best, and scipy is not loaded.
-        from scipy.optimize import linear_sum_assignment
-
-        rows, columns = linear_sum_assignment(cost)
-    pairs = zip(rows, columns, strict=True)
-    return {int(own): int(other) for own, other in pairs if distances[own, other] <= limit}
+    # Twins keep their order. The solver takes a million for infinity, hence the scaling.
+    cost += 1e-9 * SAME_STATE**2 * np.subtract(*np.indices(cost.shape)) ** 2
+    pairs = enumerate(lapjv(cost / (1 + cost.max()), extend_cost=True)[1].tolist())
+    return {own: other for own, other in pairs if other >= 0 and distances[own, other] <= limit}
 
 
 def _habits(model: Description, other: Description) -> Floats:

@@ -83,16 +83,3 @@ def test_alerts_use_only_metrics_that_the_service_has(server):
     used = set(re.findall(r"sohmm_\w+", ALERTS.read_text()))
     assert len(used) > 5
     assert used <= set(re.findall(r"sohmm_\w+", metrics))
-
-
-def test_the_image_keeps_the_parts_of_scipy_that_are_used():
-    [removed] = re.findall(r"rm -r scipy/\{(.*)\}", (DOCKER / "install").read_text())
-    sources = [
-        path for name in ("filters", "service") for path in (DOCKER.parent / name).rglob("*.py")
-    ]
-    used = {
-        part
-        for path in sources
-        for part in re.findall(r"scipy(?:\.| import )(\w+)", path.read_text())
-    }
-    assert used and not used & set(removed.split(","))

@@ -8,7 +8,8 @@ from sohmm.filters.numerics import compiled
 
 # In a process of its own, where nothing else has called a kernel.
 SCRIPT = """
-import gc
+import gc, sys
+sys.modules["scipy"] = None  # users lack it, and numba would want it for np.dot or np.linalg
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from sohmm import OnlineHMM

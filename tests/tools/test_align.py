@@ -75,6 +75,12 @@ def test_spread_and_persistence_tell_states_apart():
     assert not align(typed(stay=0.999), typed(stay=0.98)).equivalent
 
 
+@pytest.mark.parametrize("max_distance", [1, 1e6])
+def test_twins_keep_their_order(max_distance):
+    twins = typed([0.0, 0.0, 0.0, 1e5])
+    assert align(twins, twins, max_distance=max_distance).mapping == {k: k for k in (1, 2, 3, 4)}
+
+
 def test_columns_are_matched_by_name():
     first = typed([[0, 9], [9, 0]], [[1, 1]] * 2) | {"columns": ["a", "b"]}
     assert align(first, first | {"columns": ["b", "a"]}).mapping == {1: 2, 2: 1}

@@ -43,7 +43,9 @@ def forget(engine: Engine, label: int) -> Correction:
     labelling = _begin(engine)
     for one, entry in registry.entries.items():
         entry.forgotten |= label in (one, entry.merged_into)
+    announced = int(engine.status["announced"])
     labelling.relabel({label: 0})
+    engine.status["announced"] = announced  # so that leaving it is still told as a change
     labelling.tell("state_forgotten", labelling.t, label)
     _drop(engine, np.equal(registry.labels, label))
     return _finish(engine, labelling, label)

@@ -85,3 +85,4 @@ def _install(learner: Learner, model: Model, kept: Flags) -> None:
     status["excess_since"] = status["lack_since"] = status["observed"]
     learner.memory.forget_window()
     rebuild(learner)
+    learner.live = stream.with_model(learner.live, model)  # It has new partings.

@@ -172,6 +172,23 @@ def test_a_state_that_fills_the_window_can_be_forgotten():
     assert ends(OnlineHMM.from_bytes(hmm.to_bytes()), [20, 0, 500]) == [2, 1, 4]
 
 
+def test_states_that_differ_in_rhythm_are_still_told_apart_after_a_correction():
+    phase = np.cumsum(2 * np.pi / np.repeat([40, 12] * 3, 400))
+    values, hmm = np.sin(phase) + levels([0], 2400, sd=0.1), OnlineHMM(period=0)
+    hmm.update_many(values[:1600])
+    hmm.teach(levels([50]), "fault")
+    restored, batch = OnlineHMM.from_bytes(hmm.to_bytes()), hmm.update_many(values[1600:])
+    assert published(restored.update_many(values[1600:])) == published(batch)
+    assert batch.state[[399, 799]].tolist() == [1, 2]
+
+
+def test_leaving_a_forgotten_state_is_a_change():
+    hmm = learned([0, 20, 40])
+    hmm.forget_state(3)
+    (change,) = of_type("state_changed", hmm.update_many(levels([20])))
+    assert (change.previous, change.state) == (3, 2)
+
+
 def test_a_given_model_can_be_corrected_before_its_first_value():
     hmm = OnlineHMM(initial_model=learned([0, 20, 40]).model())
     hmm.forget_state(1)

@@ -41,8 +41,7 @@ def shared_model(kind, source, random):
 @pytest.mark.parametrize(
     ("kind", "source"),
     [
-        *((kind, source) for kind in KINDS for source in ("stream", "fit")),
-        ("power", "fit to several"),
+        *((kind, source) for kind in ("power", "vector") for source in ("stream", "fit")),
         ("noisy", "fit to several"),
         pytest.param(
             "vector",

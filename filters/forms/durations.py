@@ -26,10 +26,10 @@ def to_text(seconds: float) -> str:
     return f"{seconds / _UNITS[unit]:.12g}{unit}"
 
 
-def to_zone(name: str) -> ZoneInfo:
+def to_zone(name: str, field: str = "timezone") -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise InputError(
-            f"timezone must be an IANA name such as Europe/Berlin, not {brief(name)}"
+            f"{field} must be an IANA name such as Europe/Berlin, not {brief(name)}"
         ) from None

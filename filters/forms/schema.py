@@ -1,8 +1,8 @@
 """Dataclasses that pydantic reads from JSON and describes in the OpenAPI page.
 
 A field's annotation says what it takes. A refusal gives the path to the field and then what is
-wrong, so a check that runs inside pydantic passes "" for the field's name. pydantic is imported
-only when something is first read, which a stream with default settings never needs.
+wrong, so a check that runs inside pydantic passes "" for the field's name, or else names it in
+full. pydantic is imported only when something is first read, which default settings never need.
 """
 
 import re
@@ -85,6 +85,8 @@ def validate(kind: type[Kind], content: object, place: str) -> Kind:
     match fault["type"]:
         case "value_error":
             complaint = str(fault["ctx"]["error"])
+        case "dict_type":
+            complaint = " must be an object"
         case "missing":
             complaint = " is missing"
         case "literal_error":
@@ -92,4 +94,5 @@ def validate(kind: type[Kind], content: object, place: str) -> Kind:
             complaint = f" must be one of {choices}, not {checks.brief(fault['input'])}"
         case _:
             complaint = fault["msg"].replace("Input should", " must")
-    raise InputError(place + path + complaint)
+    is_whole = complaint[0].isalpha()
+    raise InputError(complaint if is_whole else (place + path).removeprefix(".") + complaint)

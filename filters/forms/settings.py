@@ -1,28 +1,18 @@
 """A stream's settings as the user declared them. None leaves the choice to the data."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, dataclass, fields
-from functools import partial
-from typing import Any, Literal, get_args
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal
 
 from sohmm.filters import limits
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms import checks, durations
+from sohmm.filters.forms.schema import Check, Fields, Sizes, number, validate, whole
 
 FamilyName = Literal["real", "counts", "categorical"]
 TransformName = Literal["rate", "log"]
 DynamicsName = Literal["markov", "semi_markov", "continuous"]
 
-_RANGES: dict[str, Callable[[str, Any], float]] = {
-    "ar_order": partial(checks.whole_number, low=0, high=limits.MAX_AR_ORDER),
-    "interval": partial(checks.number, low=1e-6, high=limits.MAX_SECONDS),
-    "min_duration": partial(checks.whole_number, low=1, high=limits.MAX_MIN_DURATION),
-    "half_life": partial(checks.number, low=2, high=1e15),
-    "n_states": partial(checks.whole_number, low=1, high=limits.MAX_STATES),
-    "max_states": partial(checks.whole_number, low=1, high=limits.MAX_STATES),
-    "particles": partial(checks.whole_number, low=2, high=limits.MAX_PARTICLES),
-    "seed": partial(checks.whole_number, low=0, high=2**53),
-}
 _PRIOR_DEFAULTS = {
     "real": {"mean": 0.0, "weight": 1.0, "shape": 1.0, "rate": 1.0},
     "counts": {"shape": 1.0, "rate": 1.0},
@@ -40,41 +30,93 @@ _ADAPTIVE = (
 )
 
 
+def _period(period: object, _: Sizes) -> int | str | list[str]:
+    """A bare number counts observations, also as text. Durations are spelled one way."""
+    if isinstance(period, str) and period.isascii() and period.isdigit() and len(period) < 10:
+        period = int(period)
+    if not isinstance(period, str | list | tuple):
+        return checks.whole_number("period", period, 0, limits.MAX_PERIOD)
+    texts = [period] if isinstance(period, str) else period
+    is_text = all(isinstance(text, str) and text[-1:].isalpha() for text in texts)
+    if not (is_text and 1 <= len(texts) <= limits.MAX_CYCLES):
+        raise InputError(f"period must list 1 to {limits.MAX_CYCLES} durations, such as 1d and 1w")
+    seconds = sorted({durations.to_seconds(checks.text("period", t), "period") for t in texts})
+    if not 1 <= seconds[0] <= seconds[-1] <= limits.MAX_CYCLE_DAYS * durations.DAY:
+        raise InputError(f"period must be from 1s to {limits.MAX_CYCLE_DAYS}d")
+    spelled = [durations.to_text(length) for length in seconds]
+    return spelled if len(spelled) > 1 else spelled[0]
+
+
+def _least_change(least: object, _: Sizes) -> float | list[float] | dict[str, float]:
+    if isinstance(least, Mapping) and 0 < len(least) <= limits.MAX_COLUMNS:
+        names = column_names("min_change", list(least))
+        return {name: checks.number(f"min_change.{name}", least[name], 0) for name in names}
+    if isinstance(least, list | tuple) and 0 < len(least) <= limits.MAX_COLUMNS:
+        return [checks.number(f"min_change[{j}]", one, 0) for j, one in enumerate(least)]
+    return checks.number("min_change", least, 0)
+
+
+def _present(field: str, value: object, names: Collection[str]) -> dict[str, Any]:
+    """An object's fields, less those that are null and so take their default."""
+    given = checks.known_fields(field, value, names)
+    return {name: item for name, item in given.items() if item is not None}
+
+
+def column_names(field: str, names: object) -> list[str]:
+    if not isinstance(names, list | tuple) or not 1 <= len(names) <= limits.MAX_COLUMNS:
+        raise InputError(f"{field} must be a list of 1 to {limits.MAX_COLUMNS} names")
+    checked = [checks.text(f"{field}[{index}]", name) for index, name in enumerate(names)]
+    if len(set(checked)) < len(checked):
+        raise InputError(f"{field} must not repeat a name")
+    return checked
+
+
+def _inputs(names: Any, _: Sizes) -> list[str] | None:
+    names = [names] if isinstance(names, str) else names
+    return sorted(column_names("inputs", names)) if names else None
+
+
+NAMES = Check(lambda names, _: column_names("", names))
+ZONE = Check(lambda name, _: durations.to_zone(checks.text("", name), "").key)
+
+
 @dataclass(frozen=True)
-class Settings:
+class Settings(Fields):
     """Every setting is optional. Equal settings compare equal, however they were spelled."""
 
     family: FamilyName | None = None
     """`real`, `counts` or `categorical`; by default from the first value that is not null."""
     dynamics: DynamicsName = "markov"
     """`markov`, `semi_markov` (learned length of stay) or `continuous` (irregular times)."""
-    columns: list[str] | None = None
+    columns: Annotated[list[str], NAMES] | None = None
     """Names for a vector's coordinates; a value may then be an object."""
-    ar_order: int | None = None
+    ar_order: Annotated[int, whole(0, limits.MAX_AR_ORDER)] | None = None
     """Past values that each emission depends on; by default chosen from the data."""
-    period: int | str | list[str] | None = None
+    period: Annotated[int | str | list[str], Check(_period)] | None = None
     """A seasonal cycle in observations, 0 for none, or by the clock, as `1d` or `["1d", "1w"]`."""
-    timezone: str | None = None
+    timezone: Annotated[str, ZONE] | None = None
     """An IANA name, for seasons by the clock and for usage; UTC by default."""
-    inputs: list[str] | None = None
+    inputs: Annotated[list[str] | None, Check(_inputs)] = None
     """Columns that explain the others and are not regimes themselves, such as a setpoint."""
-    interval: float | None = None
+    interval: Annotated[float, number(1e-6, limits.MAX_SECONDS)] | None = None
     """Seconds between observations: slots that `time` skips pass as missing values."""
-    min_duration: int | None = None
+    min_duration: Annotated[int, whole(1, limits.MAX_MIN_DURATION)] | None = None
     """The shortest stay that counts as a regime; by default chosen from the data."""
-    half_life: float | None = None
+    half_life: Annotated[float, number(2, 1e15)] | None = None
     """Observations in a state after which its old evidence counts half."""
     transform: TransformName | None = None
     """`rate` models a counter's increase a second, through resets; `log` models the logarithm."""
-    n_states: int | None = None
+    n_states: Annotated[int, whole(1, limits.MAX_STATES)] | None = None
     """The most labels ever issued; once they all exist, every value gets the likeliest."""
-    min_change: float | list[float] | dict[str, float] | None = None
+    min_change: Annotated[float | list[float] | dict[str, float], Check(_least_change)] | None = (
+        None
+    )
     """The least difference in level or spread that makes another regime: one, or one a column."""
-    max_states: int = 32
+    max_states: Annotated[int, whole(1, limits.MAX_STATES)] = 32
     """The bound on live states; beyond it the stalest is retired."""
-    particles: int | None = None
+    particles: Annotated[int, whole(2, limits.MAX_PARTICLES)] | None = None
     """The most hypotheses that the filter keeps."""
-    seed: int = 0
+    seed: Annotated[int, whole(0, 2**53)] = 0
     """Seeds resampling and forecasts."""
     initial_model: dict[str, Any] | None = None
     """A model to start from; its labels are kept."""
@@ -83,42 +125,25 @@ class Settings:
 
     @classmethod
     def from_dict(cls, declared: Mapping[str, Any]) -> "Settings":
-        return cls(**_present("settings", declared, [field.name for field in fields(cls)]))
+        """Check what a user gave. The constructor looks only for settings that conflict."""
+        given = _present("settings", declared, cls.__dataclass_fields__)
+        return validate(cls, given, "") if given else cls()
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     def __post_init__(self) -> None:
-        if self.family is not None:
-            checks.one_of("family", self.family, get_args(FamilyName))
-        checks.one_of("dynamics", self.dynamics, get_args(DynamicsName))
-        for name, check in _RANGES.items():
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, check(name, getattr(self, name)))
-        if self.columns is not None:
-            object.__setattr__(self, "columns", column_names("columns", self.columns))
-        if self.period is not None:
-            object.__setattr__(self, "period", _period(self.period))
-        if self.timezone is not None:
-            durations.to_zone(checks.text("timezone", self.timezone))
-        if self.inputs is not None:
-            names = [self.inputs] if isinstance(self.inputs, str) else self.inputs
-            object.__setattr__(
-                self, "inputs", sorted(column_names("inputs", names)) if names else None
-            )
-        if self.transform is not None:
-            checks.one_of("transform", self.transform, get_args(TransformName))
-        if self.min_change is not None:
-            object.__setattr__(self, "min_change", _least_change(self.min_change))
         if self.textbook is not None:
             object.__setattr__(self, "textbook", self._complete_textbook())
         self._refuse_conflicts()
 
     @property
     def cycles(self) -> list[float]:
-        """Seconds in each cycle of the clock that was declared, or else is looked for."""
+        """Seconds in each cycle of the clock that was declared, or else is given or looked for."""
         if self.period is None:
-            return [] if self.textbook else [durations.DAY, durations.WEEK]
+            given = ((self.initial_model or {}).get("calendar") or {}).get("cycles") or ()
+            inherited = [checks.number("seconds", cycle["seconds"], 1) for cycle in given]
+            return [] if self.textbook else sorted({durations.DAY, durations.WEEK, *inherited})
         texts = [self.period] if isinstance(self.period, str) else self.period
         return [] if isinstance(texts, int) else [durations.to_seconds(t, "period") for t in texts]
 
@@ -128,13 +153,16 @@ class Settings:
         return 0 if isinstance(self.period, str | list) else self.period
 
     def modelled(self, names: list[str] | None, columns: int) -> list[int]:
-        """The places of the columns that are not inputs."""
-        if unknown := sorted(set(self.inputs or ()) - set(names or ())):
+        """The places of the columns that are not inputs, whether declared or a model's."""
+        inputs = self.inputs or [
+            one["name"] for one in (self.initial_model or {}).get("inputs") or ()
+        ]
+        if unknown := sorted(set(inputs) - set(names or ())):
             have = f"the columns are {names}" if names else "the columns have no names"
             raise InputError(f"inputs names {checks.brief(unknown[0])}, but {have}")
-        if len(self.inputs or ()) == columns:
+        if len(inputs) == columns:
             raise InputError("inputs must leave a column for them to explain")
-        return [j for j in range(columns) if not names or names[j] not in (self.inputs or ())]
+        return [j for j in range(columns) if not names or names[j] not in inputs]
 
     def _complete_textbook(self) -> dict[str, Any]:
         given = _present("textbook", self.textbook, ["concentration", "stickiness", "prior"])
@@ -159,7 +187,7 @@ class Settings:
                 raise InputError(
                     "period cannot be used with continuous dynamics, but for a duration"
                 )
-        if self.columns is not None:
+        if self.columns and self.inputs:
             self.modelled(self.columns, len(self.columns))
         if (self.n_states or 0) > self.max_states:
             raise InputError(f"n_states is {self.n_states}, but max_states is {self.max_states}")
@@ -202,44 +230,3 @@ class Settings:
         for name in names:
             if getattr(self, name):
                 raise InputError(f"{name} cannot be used with {context}")
-
-
-def _period(period: object) -> int | str | list[str]:
-    """A bare number counts observations, also as text. Durations are spelled one way."""
-    if isinstance(period, str) and period.isascii() and period.isdigit() and len(period) < 10:
-        period = int(period)
-    if not isinstance(period, str | list | tuple):
-        return checks.whole_number("period", period, 0, limits.MAX_PERIOD)
-    texts = [period] if isinstance(period, str) else period
-    is_text = all(isinstance(text, str) and text[-1:].isalpha() for text in texts)
-    if not (is_text and 1 <= len(texts) <= limits.MAX_CYCLES):
-        raise InputError(f"period must list 1 to {limits.MAX_CYCLES} durations, such as 1d and 1w")
-    seconds = sorted({durations.to_seconds(checks.text("period", t), "period") for t in texts})
-    if not 1 <= seconds[0] <= seconds[-1] <= limits.MAX_CYCLE_DAYS * durations.DAY:
-        raise InputError(f"period must be from 1s to {limits.MAX_CYCLE_DAYS}d")
-    spelled = [durations.to_text(length) for length in seconds]
-    return spelled if len(spelled) > 1 else spelled[0]
-
-
-def _least_change(least: object) -> float | list[float] | dict[str, float]:
-    if isinstance(least, Mapping) and 0 < len(least) <= limits.MAX_COLUMNS:
-        names = column_names("min_change", list(least))
-        return {name: checks.number(f"min_change.{name}", least[name], 0) for name in names}
-    if isinstance(least, list | tuple) and 0 < len(least) <= limits.MAX_COLUMNS:
-        return [checks.number(f"min_change[{j}]", one, 0) for j, one in enumerate(least)]
-    return checks.number("min_change", least, 0)
-
-
-def _present(field: str, value: object, names: Collection[str]) -> dict[str, Any]:
-    """An object's fields, less those that are null and so take their default."""
-    given = checks.known_fields(field, value, names)
-    return {name: item for name, item in given.items() if item is not None}
-
-
-def column_names(field: str, names: object) -> list[str]:
-    if not isinstance(names, list | tuple) or not 1 <= len(names) <= limits.MAX_COLUMNS:
-        raise InputError(f"{field} must be a list of 1 to {limits.MAX_COLUMNS} names")
-    checked = [checks.text(f"{field}[{index}]", name) for index, name in enumerate(names)]
-    if len(set(checked)) < len(checked):
-        raise InputError(f"{field} must not repeat a name")
-    return checked

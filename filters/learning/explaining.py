@@ -63,6 +63,8 @@ class Explainer:
     model: Model
     family: int
     least_noise: Floats
+    is_inherited: bool
+    """Whether a model gave the terms and the states, of which stored rows show only a part."""
 
     @cached_property
     def _rows(self) -> Stored:
@@ -97,7 +99,7 @@ class Explainer:
 
     def by_inputs(self) -> Revision | None:
         baseline, rows, scale = self.baseline, self._rows, self.window.scale
-        is_young = not len(self.memory.archive.marks)
+        is_young = not (len(self.memory.archive.marks) or self.is_inherited)
         sample = response.Rows(rows.values, rows.inputs, rows.path)
         found = response.refit(baseline.response, sample, scale, self.least_noise, is_young)
         if found is None:
@@ -148,6 +150,8 @@ class Explainer:
         age, since = now - np.fmin(began, marks["time"][self.lead]), abs(now - baseline.fitted)
         firsts = [cycle.seconds * (1.3 if is_declared else 2) for cycle in baseline.cycles]
         if not age >= firsts[0] or self.window.clock["size"][0] < LEAST_ROWS * (not is_declared):
+            return False
+        if self.is_inherited and any(age < 2 * cycle.seconds for cycle in baseline.in_force):
             return False
         wait = CYCLES_BETWEEN * baseline.in_force[0].seconds if baseline.in_force else math.inf
         return since >= min(GROWTH * age, wait) or any(age - since < f <= age for f in firsts)

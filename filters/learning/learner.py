@@ -124,8 +124,9 @@ class Learner:
     def explainer(self) -> Explainer:
         live, lead = self.live, self.schedule.lead
         noise = np.sqrt(live.space.floor + (0.25 if live.space.family == COUNTS else 0.0))
+        family, is_inherited = live.space.family, self.settings.initial_model is not None
         return Explainer(
-            self.baseline, live.window, self.memory, lead, self.model, live.space.family, noise
+            self.baseline, live.window, self.memory, lead, self.model, family, noise, is_inherited
         )
 
     def set_effects(self, effects: Floats) -> None:

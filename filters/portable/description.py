@@ -14,10 +14,11 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.forms import schema
 from sohmm.filters.forms.inputs import OTHER, Form, symbol_probabilities
 from sohmm.filters.forms.schema import TEXT, Check, Fields, number, whole
-from sohmm.filters.forms.settings import DynamicsName, FamilyName, column_names
+from sohmm.filters.forms.settings import NAMES, DynamicsName, FamilyName, TransformName
 from sohmm.filters.portable import fields
-from sohmm.filters.portable.fields import COLUMNS, Array, Axis, chances, correlations
-from sohmm.filters.portable.spread import covariance_of, spread_of
+from sohmm.filters.portable.effects import ModelCalendar, ModelInput, ModelScale, ModelSeason
+from sohmm.filters.portable.fields import COLUMNS, Array, Axis, Level, Size, chances, correlations
+from sohmm.filters.portable.spread import covariance_of, in_units, spread_of
 
 FORMAT = 1
 MAX_REGIMES = 80  # under all labels together: as many as a stream can hold
@@ -31,10 +32,7 @@ DEFAULT_EVIDENCE = 100.0
 
 STATES, MODES = Axis("states", limits.MAX_STATES), Axis("modes", MAX_ALL_MODES)
 LAGS, AGES = Axis("lags", limits.MAX_AR_ORDER), Axis("ages", 256)
-PERIOD = Axis("period", limits.MAX_PERIOD)
 
-Level = Annotated[Floats, Array((COLUMNS,))]
-Size = Annotated[Floats, Array((COLUMNS,), low=0)]
 Bound = Annotated[Floats, Array((COLUMNS,), nullable=True)]
 Correlation = Annotated[
     Annotated[Floats, correlations(COLUMNS, COLUMNS)] | None,
@@ -51,7 +49,7 @@ class ModelAutoregression(Fields):
     coefficients: Annotated[Floats, Array((COLUMNS, LAGS), -MAX_COEFFICIENT, MAX_COEFFICIENT)]
     """One for each of the model's `lags`."""
     intercept: Level
-    sd: Size
+    sd: Size = IMPLIED
     """Of what the past leaves unexplained."""
     correlation: Correlation = None
     share: Annotated[float, number(1e-300, 1)] = 1.0
@@ -115,17 +113,6 @@ class ModelState(Emission):
 
 
 @dataclass(kw_only=True)
-class ModelSeason(Fields):
-    profile: Annotated[Floats, Array((PERIOD, COLUMNS))]
-    """Added to every state, with an entry a step."""
-    phase: Annotated[int, whole(0, limits.MAX_PERIOD)] = 0
-    """The entry that a new stream's first value takes."""
-    origin: Annotated[float, number(-limits.MAX_SECONDS, limits.MAX_SECONDS)] | None = None
-    """A time at which the first entry applies, if entries are `interval` seconds apart."""
-    interval: Annotated[float, number(1e-6, limits.MAX_SECONDS)] | None = None
-
-
-@dataclass(kw_only=True)
 class ModelBounds(Fields):
     """What forecasts stay within: null where a column has no bound."""
 
@@ -139,10 +126,11 @@ class Description(Fields):
 
     format: Annotated[int, whole(FORMAT, FORMAT)] = FORMAT
     family: FamilyName = "real"
-    columns: (
-        Annotated[list[str], COLUMNS.listed(), Check(lambda names, _: column_names("", names))]
-        | None
-    ) = None
+    columns: Annotated[list[str], COLUMNS.listed(), NAMES] | None = None
+    inputs: Annotated[list[ModelInput], Check(fields.set_aside)] | None = None
+    """All other figures leave these columns out."""
+    transform: TransformName | None = None
+    """What the figures describe in place of the values, as the stream setting."""
     dynamics: DynamicsName | None = None
     lags: Annotated[Ints, fields.steps(LAGS, MAX_LAG)] | None = None
     """The ends of the spans of past values that are averaged."""
@@ -165,16 +153,25 @@ class Description(Fields):
     """The step of rounded values, or 0."""
     bounds: ModelBounds | None = None
     season: ModelSeason | None = None
+    calendar: ModelCalendar | None = None
+    scale: ModelScale | None = None
+    """How the effects of seasons and inputs act. By default they add, or for counts multiply."""
 
     @property
     def dimension(self) -> int:
+        """Of the states, which is without the inputs."""
         return 1 if self.family == "categorical" else len(self.states[0].mean)
 
     @property
     def form(self) -> Form:
+        """Of the values as they are sent."""
         listed = (symbol for state in self.states for symbol in state.probabilities or ())
         symbols = [symbol for symbol in dict.fromkeys(listed) if symbol != OTHER]
-        return Form(self.family, self.dimension, self.columns, symbols)
+        return Form(self.family, self.dimension + len(self.input_names), self.columns, symbols)
+
+    @property
+    def input_names(self) -> list[str]:
+        return [one.name for one in self.inputs or ()]
 
     @property
     def labels(self) -> list[int]:
@@ -200,6 +197,12 @@ class Description(Fields):
             return np.array([mode.mean for mode in self.modes])
         known = self.chances([*self.form.symbols, OTHER])
         return np.pad(known, ((0, 0), (0, limits.MAX_SYMBOLS - known.shape[1])))
+
+    def scale_in(self, unit: Floats) -> Floats:
+        """(d, 2) as a window has it."""
+        if self.scale is None:
+            return np.tile([0.0, 1.0] if self.family == "counts" else [1.0, 0.0], (len(unit), 1))
+        return np.column_stack([self.scale.added, in_units(self.scale.slope, 1 / unit)])
 
     def generator(self, continuous: bool) -> Floats:
         """Jumps a step or a second off the diagonal, and minus their sum on it."""

@@ -20,10 +20,10 @@ from sohmm.filters.portable.description import (
     Description,
     ModelBounds,
     ModelMode,
-    ModelSeason,
     ModelState,
     as_generator,
 )
+from sohmm.filters.portable.effects import ModelCalendar, ModelScale, ModelSeason, inputs_of
 from sohmm.filters.portable.moments import to_autoregression
 from sohmm.filters.portable.spread import spread_of
 
@@ -41,7 +41,8 @@ def describe(engine: Engine) -> Description:
     transitions = np.clip(step_matrix(rates, 1.0, continuous), 0, 1)
     described = Description(
         family=cast(FamilyName, engine.form.family),
-        columns=engine.transform.form(engine.form).columns,
+        columns=engine.form.columns,
+        transform=engine.settings.transform,
         states=[_state(engine, model, *one) for one in zip(labels, covering.weights, strict=True)],
         initial=np.full(len(labels), 1 / len(labels)),
         transitions=transitions / transitions.sum(axis=1, keepdims=True),
@@ -56,7 +57,8 @@ def describe(engine: Engine) -> Description:
         described.dof = 1 / float(model.mixture.tail[0])
         resolution = np.sqrt(2 * math.pi * live.space.floor) * live.window.unit
         described.resolution = np.where(live.constant, 0.0, resolution)
-        described.bounds, described.season = _bounds(engine), _season(engine)
+        described.bounds = _bounds(engine)
+    _add_effects(engine, described)
     return described
 
 
@@ -86,16 +88,16 @@ def _mode(engine: Engine, model: Model, mode: int, weight: float) -> ModelMode:
     location = mixture.densities.location[mode]
     if family == CATEGORICAL:
         return ModelMode(weight=weight, mean=location)
-    if family == COUNTS:
-        variance = location + mixture.densities.scale[mode] * location**2
-        return ModelMode(weight=weight, mean=location, sd=np.sqrt(variance))
 
     def covariance(moments: Moments) -> Floats:
         scale = moments.scatter[mode] / max(moments.weight[mode], 1e-9)
-        return np.asarray(scale / (1 - 2 * mixture.tail[0]))
+        return np.asarray(scale / (1 - 2 * mixture.tail[0]) if family == REAL else scale)
 
-    sd, correlation = spread_of(covariance(model.total.level), unit)
-    described = ModelMode(weight=weight, mean=location * unit, sd=sd, correlation=correlation)
+    described = ModelMode(weight=weight, mean=location * unit)
+    if family == COUNTS:
+        described.sd = np.sqrt(location + mixture.densities.scale[mode] * location**2)
+    else:
+        described.sd, described.correlation = spread_of(covariance(model.total.level), unit)
     follower, lagged, features = len(mixture.owner) + mode, model.total.lagged, model.lag_features()
     if mixture.weight[follower] > 0 and features:
         share = mixture.weight[follower] / (mixture.weight[follower] + mixture.weight[mode])
@@ -103,6 +105,8 @@ def _mode(engine: Engine, model: Model, mode: int, weight: float) -> ModelMode:
         described.autoregression = to_autoregression(
             share, coefficients, lagged.mean[mode], covariance(lagged), unit
         )
+        if family == COUNTS:
+            described.autoregression.correlation = None
     return described
 
 
@@ -111,6 +115,17 @@ def _bounds(engine: Engine) -> ModelBounds | None:
     is_bound = np.abs(bounds) < sys.float_info.max
     low, high = np.where(is_bound, bounds, math.nan)
     return ModelBounds(low=low, high=high) if is_bound.any() else None
+
+
+def _add_effects(engine: Engine, described: Description) -> None:
+    baseline, window = engine.learner.baseline, engine.live.window
+    names = [(engine.form.columns or [])[j] for j in engine.transform.inputs]
+    described.inputs = inputs_of(baseline.response, names, window.unit) or None
+    described.season, described.calendar = _season(engine), ModelCalendar.of(baseline, window.unit)
+    if (described.inputs or described.season or described.calendar) and window.scale[:, 1].any():
+        described.scale = ModelScale(
+            added=window.scale[:, 0], slope=window.scale[:, 1] / window.unit
+        )
 
 
 def _season(engine: Engine) -> ModelSeason | None:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic_core import core_schema
@@ -28,6 +28,8 @@ LARGEST = sys.float_info.max
 class Axis(NamedTuple):
     name: str
     most: int
+    shared: bool = True
+    """If not, each array has a length of its own."""
 
     def settle(self, value: Any, sizes: Sizes) -> Any:
         if not is_list(value) or not 1 <= len(value) <= self.most:
@@ -67,7 +69,7 @@ class Array:
 
     def read(self, value: Any, sizes: Sizes) -> np.ndarray:
         first = self.axes[0]
-        if first.name not in sizes:
+        if first.name not in sizes or not first.shared:
             first.settle([value] if first == COLUMNS and not is_list(value) else value, sizes)
         shape = tuple(sizes.get(axis.name, 1) for axis in self.axes)
         short = tuple(np.delete(shape, self._spare)) if shape[self._spare] == 1 else shape
@@ -127,6 +129,10 @@ class Array:
         return {"anyOf": [*nested[-2:], {"type": "null"}]} if COLUMNS in self.axes else nested[-1]
 
 
+Level = Annotated[Floats, Array((COLUMNS,))]
+Size = Annotated[Floats, Array((COLUMNS,), low=0)]
+
+
 def chances(*axes: Axis) -> Array:
     return Array(axes, 0, 1 + ROUNDING, normalised)
 
@@ -137,6 +143,14 @@ def correlations(*axes: Axis) -> Array:
 
 def steps(axis: Axis, highest: int) -> Array:
     return Array((axis,), 1, highest, _rising)
+
+
+def set_aside(inputs: Any, sizes: Sizes) -> Any:
+    """Inputs are among the named columns, and the axis of columns leaves them out."""
+    if not is_list(inputs) or not 1 <= len(inputs) < sizes.get(COLUMNS.name, 0):
+        raise InputError(" must list some of the model's columns, and not all")
+    sizes[COLUMNS.name] -= len(inputs)
+    return inputs
 
 
 def by_symbol(given: Any, _: Sizes) -> dict[str, float]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sohmm.filters import limits
+from sohmm.filters.arrays import Floats
 from sohmm.filters.dynamics.chain import step_matrix
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms import checks, schema
@@ -40,11 +41,13 @@ def read(content: object, place: str = "model") -> Description:
     if model.initial is None:
         model.initial = np.full(len(model.states), 1 / len(model.states))
     _complete_dynamics(place, model)
-    if model.family == "real":
-        _complete_real(place, model)
-    else:
-        only_real = "lags", "dof", "resolution", "bounds", "season"
+    if model.family != "real":
+        only_real = "dof", "resolution", "bounds", "inputs", "transform"
         _forbid(place, model, f"for the {model.family} family", *only_real)
+    if model.family == "categorical":
+        _forbid(place, model, "for the categorical family", "lags", "season", "calendar", "scale")
+    _complete_limits(place, model)
+    _complete_effects(place, model)
     if model.family == "categorical" and len(model.columns or []) > 1:
         raise InputError(f"{place}.columns must name one column for the categorical family")
     if len(model.form.symbols) >= limits.MAX_SYMBOLS:
@@ -81,7 +84,7 @@ def _complete_dynamics(place: str, model: Description) -> None:
         raise InputError(f"{place}.ages must start at 1")
 
 
-def _complete_real(place: str, model: Description) -> None:
+def _complete_limits(place: str, model: Description) -> None:
     if len(model.spans) > (most := limits.MAX_LAGGED_SIZE // model.dimension):
         raise InputError(f"{place}.lags must be a list of 1 to {most - 1} entries")
     if (bounds := model.bounds) is not None:
@@ -91,10 +94,26 @@ def _complete_real(place: str, model: Description) -> None:
         )
         if (bounds.low > bounds.high).any():
             raise InputError(f"{place}.bounds.low must not be above high")
+
+
+def _complete_effects(place: str, model: Description) -> None:
     if (season := model.season) is not None:
         checks.whole_number(f"{place}.season.phase", season.phase, 0, len(season.profile) - 1)
         if (season.origin is None) != (season.interval is None):
             raise InputError(f"{place}.season.origin and interval must be given together")
+    if model.family == "counts" and model.scale is not None and model.scale.added.any():
+        raise InputError(f"{place}.scale.added must be 0 for the counts family")
+    cycles = model.calendar.cycles if model.calendar else []
+    if len({cycle.seconds for cycle in cycles}) < len(cycles):
+        raise InputError(f"{place}.calendar.cycles must differ in their seconds")
+    unused = list(model.columns or ())
+    for index, one in enumerate(model.inputs or ()):
+        checks.one_of(f"{place}.inputs[{index}].name", one.name, unused)
+        unused.remove(one.name)
+        if one.effects is not None and (one.low is None or one.high is None or one.low > one.high):
+            raise InputError(f"{place}.inputs[{index}].effects need a low, and a high not below it")
+    if model.inputs and (columns := model.columns):  # A stream has them in this order.
+        model.inputs.sort(key=lambda one: columns.index(one.name))
 
 
 def _complete_state(place: str, state: ModelState, model: Description) -> None:
@@ -128,15 +147,12 @@ def _complete_state(place: str, state: ModelState, model: Description) -> None:
 def _complete_emission(place: str, mode: Emission, model: Description) -> None:
     _require(place, mode, "mean")
     if model.family == "counts":
-        _forbid(place, mode, "for the counts family", "correlation", "autoregression")
-        mode.sd = np.zeros(len(mode.mean)) if mode.sd is None else mode.sd
         Array((COLUMNS,), 0, 2 * limits.MAX_COUNT).require(f"{place}.mean", mode.mean)
-        Array((COLUMNS,), 0, 1e30).require(f"{place}.sd", mode.sd)
+    _complete_spread(place, mode, mode.mean, model)
+    if model.family == "counts":
         mode.sd = np.maximum(mode.sd, np.sqrt(mode.mean))
-        return
-    _complete_spread(place, mode, model)
     if (lagged := mode.autoregression) is not None:
-        _complete_spread(f"{place}.autoregression", lagged, model)
+        _complete_spread(f"{place}.autoregression", lagged, mode.mean, model)
         each = np.ones(lagged.coefficients.shape)
         if lagged.lag_mean is None:
             lagged.lag_mean = mode.mean[:, None] * each
@@ -147,8 +163,13 @@ def _complete_emission(place: str, mode: Emission, model: Description) -> None:
 
 
 def _complete_spread(
-    place: str, fields: Emission | ModelAutoregression, model: Description
+    place: str, fields: Emission | ModelAutoregression, mean: Floats, model: Description
 ) -> None:
+    if model.family == "counts":
+        _forbid(place, fields, "for the counts family", "correlation")
+        fields.sd = np.sqrt(mean) if fields.sd is None else fields.sd
+        Array((COLUMNS,), 0, 1e30).require(f"{place}.sd", fields.sd)
+        return
     _require(place, fields, "sd")
     if model.resolution is None and not fields.sd.all():
         raise InputError(f"{place}.sd must be above 0")

@@ -6,16 +6,19 @@ import numpy as np
 
 from sohmm.filters import limits
 from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.baseline.zones import Zone
 from sohmm.filters.dynamics.semi_markov import BIN_STARTS
 from sohmm.filters.emissions.layout import FAMILIES, REAL
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.errors import InputError
+from sohmm.filters.forms import durations
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.labels.registry import Entry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.gauge import BOUND_TIES
 from sohmm.filters.portable.description import Description, ModelState, as_generator
+from sohmm.filters.portable.effects import response_of
 from sohmm.filters.portable.fields import plain
 from sohmm.filters.portable.reading import read
 from sohmm.filters.portable.rebuild import LEAST_CHANCE, rebuild
@@ -39,6 +42,7 @@ def start(settings: Settings) -> Engine:
     settings = replace(settings, initial_model=plain(settings.initial_model))
     form = _form(settings, described)
     _refuse_conflicts(settings, described)
+    _refuse_other_effects(settings, described)
     described = _by_regime(described, settings.max_states + stream.RETIRED)
     spans = _spans(settings, described)
     continuous, lags_declared = settings.dynamics == "continuous", settings.ar_order is not None
@@ -50,8 +54,10 @@ def start(settings: Settings) -> Engine:
         space=live.space._replace(symbols=space.symbols),
         window=live.window._replace(season=_season(engine, described)),
     )
+    _set_baseline(engine, described)
     if space.family == REAL:
         _set_gauge(engine, described)
+    if space.family == REAL or len(spans) > 1:
         _set_lead(engine)
     if live.hazards.shape[1]:
         _set_stays(engine, described)
@@ -96,13 +102,28 @@ def _refuse_conflicts(settings: Settings, described: Description) -> None:
             f"initial_model.states lists {len(described.states)}, "
             f"but max_states is {settings.max_states}"
         )
-    dynamics, season = described.dynamics or settings.dynamics, described.season
+    dynamics = described.dynamics or settings.dynamics
     if (dynamics == "continuous") != (settings.dynamics == "continuous"):
         raise InputError(
             f"initial_model.dynamics is {dynamics}, but the stream's is {settings.dynamics}: "
             "one counts seconds and the other steps, so set dynamics to match"
         )
-    if season is None:
+    if described.transform not in (None, settings.transform):
+        raise InputError(
+            f"initial_model.transform is {described.transform}: set transform to match"
+        )
+
+
+def _refuse_other_effects(settings: Settings, described: Description) -> None:
+    if settings.inputs not in (None, names := sorted(described.input_names)):
+        raise InputError(f"initial_model.inputs are {names}, but inputs are {settings.inputs}")
+    for cycle in described.calendar.cycles if described.calendar else ():
+        if cycle.seconds not in settings.cycles:
+            raise InputError(
+                f"initial_model.calendar has a cycle of {durations.to_text(cycle.seconds)}, "
+                f"but period is {settings.period}"
+            )
+    if (season := described.season) is None:
         return
     if settings.dynamics == "continuous":
         raise InputError("initial_model.season cannot be used with continuous dynamics")
@@ -173,6 +194,18 @@ def _season(engine: Engine, described: Description) -> Floats:
     return np.ascontiguousarray(np.roll(in_units(season.profile, window.unit), -season.phase, 0))
 
 
+def _set_baseline(engine: Engine, described: Description) -> None:
+    baseline, window = engine.learner.baseline, engine.live.window
+    window.scale[:] = described.scale_in(window.unit)
+    baseline.response = response_of(described.inputs or [], window.unit)
+    if (calendar := described.calendar) is not None:
+        engine.learner.set_effects(np.zeros((0, described.dimension)))
+        calendar.apply(baseline, window.unit)
+        # Only a calendar that was learned in a declared zone says what happens at a local hour.
+        if engine.settings.timezone and calendar.timezone != "UTC" and not calendar.shift:
+            baseline.zone = Zone(engine.settings.timezone)
+
+
 def _set_gauge(engine: Engine, described: Description) -> None:
     gauge, live = engine.learner.gauge, engine.live
     spreads = np.array([mode.sd for mode in described.modes])
@@ -195,6 +228,7 @@ def _set_lead(engine: Engine) -> None:
     engine.learner.make_room(1)
     window, level = engine.live.window, engine.learner.model.past.level
     window.marks["t"][0], window.marks["time"][0], window.values[0] = -1, np.nan, np.nan
+    window.known[0, len(window.unit) :] = np.nan  # It had no inputs.
     window.adjusted[0] = np.average(level.mean, axis=0, weights=level.count)
     engine.clock["size"] = engine.learner.schedule.lead = 1
 

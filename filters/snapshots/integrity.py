@@ -110,7 +110,8 @@ def check_header(
         _require_integer(guest, "a guest", 0, len(labels) - 1)
     _require(isinstance(registry.levels, list) and len(registry.levels) <= states, "levels")
     for level in registry.levels:
-        _require(isinstance(level, list) and len(level) == columns, "a level")
+        modelled = settings.modelled(form.columns, columns)
+        _require(isinstance(level, list) and len(level) == len(modelled), "a level")
         for number in level:
             checks.number("a level", number, -(LARGEST**2), LARGEST**2)
     hosts = {label for state, label in enumerate(labels) if state not in registry.guests}

@@ -87,13 +87,15 @@ def _require_like(reference: Description, model: Description) -> None:
 
 def _column_order(reference: Description, model: Description) -> list[int]:
     """Where the model has each of the reference's columns."""
-    if model.dimension == 1 or not model.columns or not reference.columns:
+    ours, theirs = (
+        [name for name in one.columns or () if name not in one.input_names]
+        for one in (model, reference)
+    )
+    if model.dimension == 1 or not ours or not theirs:
         return list(range(model.dimension))
-    if sorted(model.columns) != sorted(reference.columns):
-        raise InputError(
-            f"model.columns are {model.columns}, but the reference's are {reference.columns}"
-        )
-    return [model.columns.index(name) for name in reference.columns]
+    if sorted(ours) != sorted(theirs):
+        raise InputError(f"model.columns are {ours}, but the reference's are {theirs}")
+    return [ours.index(name) for name in theirs]
 
 
 def _distances(reference: Description, model: Description) -> Floats:

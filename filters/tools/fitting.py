@@ -77,7 +77,9 @@ def fit(
 
     Give `values`, or `sequences` that share one model. Without `n_states`, BIC chooses.
     """
-    settings = Settings(family=family, columns=columns, ar_order=ar_order, seed=seed)
+    settings = Settings.from_dict(
+        {"family": family, "columns": columns, "ar_order": ar_order, "seed": seed}
+    )
     starts, budget = checks.whole_number("starts", starts, 1, MAX_STARTS), budget or Budget()
     if n_states is not None:
         n_states = checks.whole_number("n_states", n_states, 1, limits.MAX_STATES)

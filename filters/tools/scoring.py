@@ -8,14 +8,18 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics.chain import step_matrix
 from sohmm.filters.emissions.layout import Densities, Mixture
-from sohmm.filters.errors import InputError
+from sohmm.filters.forms.indices import times_of
+from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.times import require_order, to_seconds
+from sohmm.filters.forms.transform import Transform
+from sohmm.filters.inference.effects import gain, take_out
 from sohmm.filters.portable.description import Description
 from sohmm.filters.portable.reading import read
 from sohmm.filters.portable.rebuild import rebuild, unit_of
 from sohmm.filters.portable.spread import in_units
 from sohmm.filters.tools import kernels, standard
 from sohmm.filters.tools.budget import Budget, pass_work
+from sohmm.filters.tools.seasons import Effects
 from sohmm.filters.tools.series import Series, read_values
 
 _REMEDY = "score fewer values or sequences at a time"
@@ -31,7 +35,8 @@ def score(
 ) -> float:
     """Return the log likelihood of `values` or `sequences`: minus infinity if they are impossible.
 
-    Continuous dynamics need `times`, one for each value of all the sequences in turn.
+    `times`, one for each value of all the sequences in turn, serve continuous dynamics, a calendar
+    and a rate. A DatetimeIndex gives them too.
     """
     return Scorer(read(model), budget or Budget()).weigh(values, sequences, times).log_likelihood()
 
@@ -78,53 +83,56 @@ class Scorer:
 
     def weigh(self, values: Any, sequences: Any, times: Any) -> Weighed:
         model = self._model
-        numbers, position, _ = read_values(values, sequences, model.form, model.form.symbols)
-        numbers = in_units(numbers, self._unit)
-        if model.season is not None:
-            profile = in_units(model.season.profile, self._unit)
-            for part in np.split(numbers, np.flatnonzero(position == 0)[1:]):
-                part -= self._in_phase(profile, model.season.phase, part)
-        return self._weigh(numbers, position, times)
-
-    def _in_phase(self, profile: Floats, onward: int, values: Floats) -> Floats:
-        """The season under a sequence, which may be the stream's own, its sequel, or neither."""
-        steps = np.arange(len(values))
-        self._budget.spend(200.0 * profile.size)
-        guess = _estimate_phase(profile, values)
-        phases = {phase % len(profile) for phase in (0, onward, guess - 1, guess, guess + 1)}
-        return max(
-            (profile[(phase + steps) % len(profile)] for phase in phases),
-            key=lambda season: self._weigh(values - season, steps, None).log_likelihood(),
+        numbers, position, form = read_values(values, sequences, model.form, model.form.symbols)
+        seconds = to_seconds(times_of(values, times), len(numbers))
+        transform = Transform.of(
+            Settings(transform=model.transform, inputs=model.input_names), form
         )
+        transform.check(numbers)
+        transformed = transform.apply(numbers, seconds, position == 0)
+        numbers, inputs = np.hsplit(transformed, [model.dimension])
+        numbers, effects = in_units(numbers, self._unit), np.zeros(numbers.shape)
+        if len(numbers) and (model.inputs or model.calendar or model.season):
+            known = Effects(model, self._unit, self._budget, self._judge)
+            for rows in np.split(np.arange(len(numbers)), np.flatnonzero(position == 0)[1:]):
+                effects[rows] = known.on(numbers[rows], inputs[rows], seconds[rows])
+        return self._weigh(numbers, effects, position, seconds)
 
-    def _weigh(self, numbers: Floats, position: Ints, times: Any) -> Weighed:
+    def _judge(self, numbers: Floats, effects: Floats) -> float:
+        steps = np.arange(len(numbers))
+        return self._weigh(numbers, effects, steps, steps.astype(float)).log_likelihood()
+
+    def _weigh(self, numbers: Floats, effects: Floats, position: Ints, seconds: Floats) -> Weighed:
         model, emissions, states = self._model, self._emissions, len(self._model.states)
-        floor = np.ones(model.dimension)
-        series = Series.of(numbers, position, model.form, model.spans, self._unit, floor)
+        scale, floor = model.scale_in(self._unit).T, np.ones(model.dimension)
+        adjusted, gains = take_out(numbers, effects, scale), gain(effects, scale)
+        series = Series.of(adjusted, position, model.form, model.spans, self._unit, floor)
         slots = states if isinstance(emissions, Densities) else len(emissions.weight)
         work = 4 * pass_work(series, slots) + 3.0 * len(series) * states**2
         self._budget.require(work, states * len(series), _REMEDY)
         self._budget.spend(work)
-        kind, matrices = self._chain(series, times)
+        kind, matrices = self._chain(series, seconds)
+        constant = series.log_constant(isinstance(emissions, Densities))
         logs = np.empty((states, len(series)))
+        if model.family == "counts":
+            series.rows = series.rows._replace(exposure=np.ascontiguousarray(gains.T))
+        else:  # Densities are of the values as they were sent.
+            logged = numbers * self._unit if model.transform == "log" else 0.0
+            constant -= float((np.log(gains) + logged)[~series.rows.missing].sum())
         if isinstance(emissions, Mixture):
             _mix(series, emissions, logs)
-            return Weighed(logs, series.log_constant(False), kind, matrices)
-        series.log_densities(emissions, 0, True, logs)
-        if model.family == "categorical":
-            logs[logs < -700] = -math.inf  # The kernel's logarithm stops there.
-        return Weighed(logs, series.log_constant(True), kind, matrices)
+        else:
+            series.log_densities(emissions, 0, True, logs)
+            if model.family == "categorical":
+                logs[logs < -700] = -math.inf  # The kernel's logarithm stops there.
+        return Weighed(logs, constant, kind, matrices)
 
-    def _chain(self, series: Series, times: Any) -> tuple[Ints, Floats]:
+    def _chain(self, series: Series, seconds: Floats) -> tuple[Ints, Floats]:
         model = self._model
         first = np.broadcast_to(model.initial, model.transitions.shape)
         if model.dynamics != "continuous":
-            if times is not None:
-                raise InputError("times apply only to a model whose dynamics is continuous")
             return series.kind, np.array([first, model.transitions])
-        seconds = to_seconds(times, len(series))
-        for part in np.split(seconds, np.flatnonzero(series.kind == 0)[1:]):
-            require_order(part, None)
+        require_order(seconds, None, series.kind == 0)
         gaps, kind = np.unique(np.diff(seconds, prepend=0.0) * series.kind, return_inverse=True)
         rates = model.generator(True)
         work = len(gaps) * (5e3 + 10.0 * len(rates) ** 3)
@@ -141,21 +149,3 @@ def _mix(series: Series, mixture: Mixture, logs: Floats) -> None:
         series.log_densities(mixture.densities, slot, False, line)
         sharers = logs[owner[slot], None] if slot < len(owner) else logs
         np.logaddexp(sharers, line + math.log(mixture.weight[slot]), out=sharers)
-
-
-def _estimate_phase(profile: Floats, values: Floats) -> int:
-    """By least squares on clipped changes, in which a switch of state counts for little."""
-    period, lag = len(profile), math.ceil(len(profile) / 8)
-    size = np.maximum(profile.std(axis=0), 1e-30)
-    shape, changes = np.roll(profile, -lag, axis=0) - profile, values[lag:] - values[:-lag]
-    reach, phases = np.abs(shape).max(axis=0), np.arange(len(changes)) % period
-    folded, counts = np.zeros((2, *profile.shape))
-    np.add.at(folded, phases, np.nan_to_num(np.clip(changes, -2 * reach, 2 * reach)) / size)
-    np.add.at(counts, phases, ~np.isnan(changes))
-
-    def at_each_shift(weights: Floats, figures: Floats) -> Floats:
-        product = np.fft.rfft(weights, axis=0).conj() * np.fft.rfft(figures, axis=0)
-        return np.fft.irfft(product, period, axis=0)
-
-    gain = 2 * at_each_shift(folded, shape / size) - at_each_shift(counts, (shape / size) ** 2)
-    return int(gain.sum(axis=1).argmax())

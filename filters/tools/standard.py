@@ -159,7 +159,8 @@ def is_standard(model: Description) -> bool:
     if model.dof or model.outliers or is_rounded or len(modes) > len(model.states):
         return False
     if model.family == "counts":  # A typed sd is rounded.
-        return all((mode.sd <= 1.01 * np.sqrt(mode.mean)).all() for mode in modes)
+        is_plain = model.lags is None and not (model.season or model.calendar)
+        return is_plain and all((mode.sd <= 1.01 * np.sqrt(mode.mean)).all() for mode in modes)
     return all(mode.autoregression is None or mode.autoregression.share == 1 for mode in modes)
 
 

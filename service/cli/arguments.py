@@ -55,7 +55,8 @@ def require_files(arguments: argparse.Namespace) -> None:
 def read_options(arguments: argparse.Namespace, settings: dict[str, Any]) -> ReadOptions:
     """`settings` are those of the stream that the rows are for."""
     known = (settings.get("initial_model") or {}) | {k: v for k, v in settings.items() if v}
-    inputs = [name for name in known.get("inputs") or () if name not in arguments.column]
+    names = [one if isinstance(one, str) else one["name"] for one in known.get("inputs") or ()]
+    inputs = [name for name in names if name not in arguments.column]
     explains_the_rest = bool(inputs) and not (arguments.column or known.get("columns"))
     return ReadOptions(
         column=arguments.column and [*arguments.column, *inputs],

@@ -35,7 +35,7 @@ class FitBody(ValuesBody):
 class ScoreBody(ValuesBody):
     model: SkipValidation[ModelJson]
     times: SkipValidation[list[Time] | None] = None
-    """For a model with continuous dynamics."""
+    """For a model with continuous dynamics, a calendar or a rate."""
 
 
 ModelOrStream = SkipValidation[ModelJson | Annotated[str, Field(pattern=STREAM_ID_PATTERN)]]

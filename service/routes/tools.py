@@ -109,7 +109,7 @@ async def score_values(request: Request) -> Response:
     def job(content: dict[str, Any], budget: Budget) -> object:
         body = ScoreBody.model_validate(content)
         model = read(body.model)
-        _check_size(body, model.dimension)
+        _check_size(body, model.form.dimension or 1)
         return {"log_likelihood": scoring.score(**dict(body, model=model), budget=budget)}
 
     return await _OTHERS.run(request, job)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sohmm import InputError, OnlineHMM
+from sohmm import InputError, OnlineHMM, score
 from sohmm.filters.portable.reading import read
 from tests.tools.series import typed
 
@@ -40,6 +40,15 @@ FULL = {
     "resolution": [0.01, 0.0],
     "bounds": {"low": [-50.0, None], "high": [None, None]},
     "season": {"profile": [[1.0, 0.0], [-1.0, 0.0]], "phase": 1},
+}
+CYCLE = {"seconds": 3600.0, "origin": 30.0, "profile": [[1.0, 0.0], [-1.0, 0.5], [0.0, -0.5]]}
+CLOCK = {"timezone": "Europe/Berlin", "shift": 60.0, "latest": 1.8e9, "spacing": 60.0}
+RESPONSE = {"low": -2.0, "high": 2.0, "reference": 0.0, "effects": [[-1.0, 0.0], [1.0, 0.0]]}
+EXPLAINED = typed([[1.0, 2.0], [9.0, 9.0]], [[1.0, 1.0]] * 2) | {
+    "columns": ["a", "speed", "b"],
+    "inputs": [{"name": "speed", **RESPONSE}],
+    "calendar": {"cycles": [CYCLE], **CLOCK},
+    "scale": {"added": [0.5, 1.0], "slope": [0.1, 0.0]},
 }
 
 
@@ -84,6 +93,12 @@ def places(node, place=()):
         (FULL, ["lags"], None, "states[0].autoregression needs the model's lags"),
         (FULL, ["lags"], [2, 1], "lags must be whole numbers in rising order"),
         (FULL, ["season", "phase"], 2, "season.phase must be a whole number from 0 to 1"),
+        (EXPLAINED, ["columns"], None, "inputs must list some of the model's columns"),
+        (EXPLAINED, ["inputs", 0, "name"], "c", "inputs[0].name must be one of a, speed, b"),
+        (EXPLAINED, ["inputs", 0, "low"], 3, "inputs[0].effects need a low, and a high"),
+        (EXPLAINED, ["calendar", "timezone"], "Mars", "calendar.timezone must be an IANA name"),
+        (EXPLAINED, ["calendar", "cycles"], [CYCLE] * 2, "calendar.cycles must differ"),
+        (EXPLAINED, ["scale", "slope"], 1, "scale.slope must be a list of 2 numbers"),
     ],
 )
 def test_a_malformed_model_is_refused_by_field(model, place, value, message):
@@ -91,11 +106,12 @@ def test_a_malformed_model_is_refused_by_field(model, place, value, message):
         OnlineHMM(initial_model=edited(model, place, value))
 
 
-def test_writing_keeps_every_field_that_was_read():
-    written = read(FULL).to_json()
+@pytest.mark.parametrize("model", [FULL, EXPLAINED])
+def test_writing_keeps_every_field_that_was_read(model):
+    written = read(model).to_json()
     assert read(written).to_json() == written
-    for place in places(FULL):
-        given_value, kept = FULL, written
+    for place in places(model):
+        given_value, kept = model, written
         for step in place:
             given_value, kept = given_value[step], kept[step]
         if not isinstance(given_value, dict | list):
@@ -117,3 +133,19 @@ def test_any_edit_is_refused_or_gives_a_working_stream(place, value):
     batch = hmm.update_many(np.random.default_rng(0).normal(size=(40, 2)))
     assert np.isfinite(batch.log_predictive).all()
     assert read(OnlineHMM.from_bytes(hmm.to_bytes()).model()).labels
+
+
+@pytest.mark.parametrize("field", ["inputs", "calendar", "scale"])
+def test_any_edit_to_the_effects_is_refused_or_gives_a_working_stream(field):
+    values, times = np.random.default_rng(0).normal(size=(12, 3)), 1.8e9 + 600 * np.arange(12.0)
+    for place in places(EXPLAINED[field], (field,)):
+        for value in ODD:
+            model = edited(EXPLAINED, place, value)
+            try:
+                hmm = OnlineHMM(initial_model=model)
+            except InputError as error:
+                assert "initial_model" in str(error)
+                continue
+            assert np.isfinite(hmm.update_many(values, times).log_predictive).all(), (place, value)
+            assert read(OnlineHMM.from_bytes(hmm.to_bytes()).model()).labels, (place, value)
+            assert not np.isnan(score(model, values, times=times)), (place, value)

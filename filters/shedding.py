@@ -5,10 +5,12 @@ on both. Without them it takes values with the same results, bit for bit, until 
 falls due. Its owner must then throw it away, and go on from a snapshot and the values since.
 """
 
+from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
 
+from sohmm.filters.anomalies.judge import Episode
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.results import Event
 from sohmm.filters.inference.ladder import WIDEST
@@ -28,7 +30,7 @@ class _FilterOnly(Engine):
     def _review(self, time: float) -> NoReturn:
         raise ShedError
 
-    def narrated(self, found: list[Event]) -> list[Event]:
+    def narrated(self, found: list[Event], episodes: Sequence[Episode] = ()) -> list[Event]:
         if found:
             raise ShedError
         return found

@@ -1,7 +1,10 @@
 """One stream's filter, learner and registry, run in step with each other."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from sohmm.filters.anomalies.judge import Episode, Judge
 from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.emissions.layout import FAMILIES
 from sohmm.filters.engine import tallies, textbook
@@ -42,6 +45,7 @@ class Engine:
         self.settings, self.form, self.registry = settings, form, Registry()
         live = stream.new_live(settings, family, columns, spans, model)
         self.learner = Learner(settings, live, model, len(self.transform.inputs))
+        self.judge = Judge(family, columns)
         self.pinned = False
         """While set, no label is issued, merged or retired."""
         self.tallied = -1
@@ -93,6 +97,7 @@ class Engine:
         return OVERHEAD + size(
             (
                 self.live,
+                self.judge.tracks,
                 model.past,
                 model.total,
                 memory.archive,
@@ -115,19 +120,22 @@ class Engine:
     ) -> list[Event]:
         """Take (n, d) values, fill in their results and return the events."""
         found: list[Event] = []
-        first_t, start = self.t + 1, 0
+        first_t, start, is_reviewed = self.t + 1, 0, False
         if not self.registry.labels and len(values) and not self.settings.textbook:
             found.append(self._add_label(0, times[0]))
         while start < len(values):
             self.learner.make_room(len(values) - start)
             stop = self._run(values, times, start, restart, results)
-            if self.status["eventful"]:
+            episodes = self.judge.episodes(
+                self.live, self.model, results, first_t, stop, is_reviewed
+            )
+            if episodes or self.status["eventful"]:
                 self.status["eventful"], span = 0, slice(start, stop)
                 live = events.from_results(
-                    self.registry, results[span], times[span], first_t + start
+                    self.registry, results[span], times[span], first_t + start, episodes
                 )
-                found += self.narrated(live)
-            if self.status["reason"] != run.FINISHED:
+                found += self.narrated(live, episodes)
+            if is_reviewed := bool(self.status["reason"] != run.FINISHED):
                 found += self._review(float(times[stop]))
             start = stop
         return found
@@ -168,7 +176,7 @@ class Engine:
         self.status["count"] = len(self.registry.active)
         self.status["room"] = self.registry.may_issue(self.settings.n_states)
 
-    def narrated(self, found: list[Event]) -> list[Event]:
+    def narrated(self, found: list[Event], episodes: Sequence[Episode] = ()) -> list[Event]:
         if found:
             narrator = events.Narrator(
                 self.live,
@@ -177,6 +185,7 @@ class Engine:
                 self.form,
                 self.transform,
                 self.learner.baseline.response.reference,
+                episodes,
             )
             for event in found:
                 narrator.complete(event)

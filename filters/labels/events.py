@@ -1,12 +1,16 @@
 """Events from live results, and the figures and the sentence that let each stand alone."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple, SupportsInt
 
 import numpy as np
 
+from sohmm.filters.anomalies import signals
+from sohmm.filters.anomalies.judge import Episode
+from sohmm.filters.anomalies.records import HIGH
 from sohmm.filters.arrays import Floats, Records
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.forms.inputs import OTHER, Form
@@ -18,22 +22,27 @@ from sohmm.filters.inference.window import effect_on
 from sohmm.filters.labels.covering import Covering
 from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning.model import Model
-from sohmm.filters.limits import ANOMALY_SCORE
 
 # An event names at most this many columns, each having moved at least half as much as the first.
 NAMED_COLUMNS = 3
+# From this anomaly score, a value is told beside what the model expected, not what is usual.
+UNEXPECTED = 3.0
 
 
-def from_results(registry: Registry, results: Records, times: Floats, first_t: int) -> list[Event]:
+def from_results(
+    registry: Registry, results: Records, times: Floats, first_t: int, episodes: Sequence[Episode]
+) -> list[Event]:
     """The anomalies and the changes of state among some results."""
-    events = []
-    index = np.flatnonzero((results["left"] > 0) | (results["anomaly_score"] >= ANOMALY_SCORE))
+    events, began = [], {episode.t: episode.onset for episode in episodes}
+    is_eventful = results["left"] > 0
+    is_eventful[[t - first_t for t in began]] = True
+    index = np.flatnonzero(is_eventful)
     fields = (results[name][index].tolist() for name in ("state", "left", "onset", "anomaly_score"))
     for t, time, state, left, onset, score in zip(
         (first_t + index).tolist(), times[index].tolist(), *fields, strict=True
     ):
-        if score >= ANOMALY_SCORE:
-            events.append(registry.event("anomaly", t, t, time, state))
+        if t in began:
+            events.append(registry.event("anomaly", t, began[t], time, state))
             events[-1].score = score
         if left:
             events.append(registry.event("state_changed", t, onset, time, state, left))
@@ -60,10 +69,12 @@ class Narrator:
         form: Form,
         transform: Transform,
         inputs: Floats,
+        episodes: Sequence[Episode],
     ) -> None:
         self._live, self._model, self._registry = live, model, registry
         self._form, self._transform, self._inputs = transform.form(form), transform, inputs
         self._marks = live.window.marks[: live.window.clock["size"][0]]
+        self._episodes = {episode.t: episode for episode in episodes}
         self._changes: dict[tuple[int | None, int | None], Change] = {}
 
     @cached_property
@@ -104,9 +115,11 @@ class Narrator:
             return Change("the stream was forked")
         # Textbook mode's model changes with every value, so its figures would depend on the batch.
         if self._live.status["warming"][0] or self._live.rules["textbook"][0]:
-            return Change("a value was unusual" if event.type == "anomaly" else f"{state} began")
+            return Change(
+                "the values were unusual" if event.type == "anomaly" else f"{state} began"
+            )
         if event.type == "anomaly":
-            return self._anomaly(row)
+            return self._anomaly(event, self._episodes[event.t])
         old, new = self._index(event.previous), self._index(event.state)
         if event.type == "state_drifted":
             change = self._levels(np.atleast_1d(event.before or 0.0), new, new, "", "")
@@ -140,7 +153,38 @@ class Narrator:
         went = f"from {before[column]:.4g}{old_note} to {after[column]:.4g}{new_note}"
         return Change(f"{self._subject(column)} {verb} {went}", before, after, columns)
 
-    def _anomaly(self, row: int) -> Change:
+    def _anomaly(self, event: Event, episode: Episode) -> Change:
+        row, signal = int(self._marks["t"].searchsorted(event.t)), episode.signal
+        is_sudden = signal in (signals.SURPRISE, signals.VALUE, signals.JUMP)
+        if signal == signals.SURPRISE or (is_sudden and (event.score or 0.0) >= UNEXPECTED):
+            return self._unexpected(row)
+        if signal == signals.MISFIT:
+            return Change("the values began to fit no known state")
+        column, is_high = episode.column, episode.side == HIGH
+        subject, columns = self._subject(column), self._named([column])
+        if signal == signals.ROUGHNESS:
+            text = f"{subject} grew unusually {'noisy' if is_high else 'calm'}"
+            return Change(text, columns=columns)
+        if signal == signals.JUMP:
+            adjusted = self._live.window.adjusted
+            before, after = (
+                self._as_sent(adjusted[row - 1], row - 1),
+                self._as_sent(adjusted[row], row),
+            )
+            text = f"{subject} jumped from {before[column]:.4g} to {after[column]:.4g}"
+            return Change(text, before, after, columns)
+        before, after = self._as_sent(episode.usual, row), self._as_sent(episode.now, row)
+        verb = "was" if is_sudden else f"drifted {'up' if is_high else 'down'} to"
+        text = f"{subject} {verb} {after[column]:.4g}, where about {before[column]:.4g} is usual,"
+        return Change(text, before, after, columns)
+
+    def _as_sent(self, adjusted: Floats, row: int) -> Floats:
+        """With the known effects on a row put back."""
+        window = self._live.window
+        effects = np.array([effect_on(window, row, j) for j in range(len(adjusted))])
+        return self._in_units(put_back(adjusted, effects, window.scale.T))
+
+    def _unexpected(self, row: int) -> Change:
         """The value, beside what the state before it expected."""
         window, mixture, family = self._live.window, self._model.mixture, self._live.space.family
         if family == CATEGORICAL:
@@ -156,10 +200,7 @@ class Narrator:
         scale = densities.scale[slot] if family == REAL else self._moments[1][state]
         apart = np.abs(window.adjusted[row] - expected) / scale
         column, columns = self._columns(np.where(np.isnan(window.values[row]), 0.0, apart))
-        effects = np.array([effect_on(window, row, j) for j in range(len(expected))])
-        before, after = self._in_units(
-            put_back(np.array([expected, window.adjusted[row]]), effects, window.scale.T)
-        )
+        before, after = self._as_sent(expected, row), self._as_sent(window.adjusted[row], row)
         text = f"was {after[column]:.4g}, where about {before[column]:.4g} was expected,"
         return Change(f"{self._subject(column)} {text}", before, after, columns)
 
@@ -187,13 +228,14 @@ class Narrator:
 
     def _columns(self, moved: Floats) -> tuple[int, list[str] | None]:
         """The column that moved most, and for a vector the names of those that moved much."""
-        order, names = (
-            np.argsort(-moved, kind="stable")[:NAMED_COLUMNS].tolist(),
-            self._form.columns,
-        )
+        order = np.argsort(-moved, kind="stable")[:NAMED_COLUMNS].tolist()
         columns = [column for column in order if moved[column] >= 0.5 * moved[order[0]]]
+        return order[0], self._named(columns)
+
+    def _named(self, columns: list[int]) -> list[str] | None:
+        names = self._form.columns
         named = [names[column] if names else str(column) for column in columns]
-        return order[0], named if len(moved) > 1 else None
+        return named if len(self._live.constant) > 1 else None
 
     def _subject(self, column: int) -> str:
         if self._form.columns:

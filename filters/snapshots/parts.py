@@ -88,6 +88,10 @@ def _durable(engine: Engine) -> Arrays:
         "hazards": live.hazards,
         "stays": learner.past_stays,
         "probabilities": live.probabilities,
+        # What `anomaly` events are judged against. Without them, they are learned from `values`.
+        **dict(_flatten("records", engine.judge.progress)),
+        **dict(_flatten("records.signal", engine.judge.tracks)),
+        **dict(_flatten("records.latest", engine.judge.columns)),
     }
     # Each mode's sufficient statistics: from before the window, and in all.
     for part, evidence in (("past", learner.model.past), ("total", learner.model.total)):
@@ -161,6 +165,8 @@ def restore(header: dict[str, Any], stored: Arrays) -> Engine:
     is_own = header["engine"] == ENGINE
     engine = _empty(header, is_own)
     targets = _durable(engine) | (_disposable(engine) if is_own else {})
+    if "records.t" not in stored:
+        targets = {name: a for name, a in targets.items() if not name.startswith("records.")}
     for name, target in targets.items():
         if name not in stored and name.startswith(_ADDED):
             continue

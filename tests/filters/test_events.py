@@ -5,7 +5,6 @@ import pytest
 from pytest import approx
 
 from sohmm import OnlineHMM
-from sohmm.filters.limits import ANOMALY_SCORE
 from tests.filters import streams
 from tests.filters.streams import of_type
 
@@ -16,13 +15,11 @@ COLUMNS = ["cpu", "disk", "fan", "heat", "load"]
 @pytest.mark.parametrize(
     ("kind", "spike"), [("scalar", 50.0), ("vector", [0.0, 50.0, 100.0]), ("counts", 500)]
 )
-def test_a_short_burst_is_an_anomaly_and_no_state(kind, spike, burst):
+def test_a_short_burst_is_one_anomaly_and_no_state(kind, spike, burst):
     stream = streams.stream(kind, "markov", [1] * 400)
     stream.values[300 : 300 + burst] = [spike] * burst
     batch = stream.feed(stream.fresh())
-    anomalies = of_type("anomaly", batch)
-    assert [e.t for e in anomalies] == np.flatnonzero(batch.anomaly_score >= ANOMALY_SCORE).tolist()
-    assert (anomalies[0].t, anomalies[0].score) == (300, batch.anomaly_score[300])
+    assert [(e.t, e.score) for e in of_type("anomaly", batch)] == [(300, batch.anomaly_score[300])]
     assert [event.type for event in batch.events if event.type != "anomaly"] == ["state_born"]
     assert set(batch.state[301 + burst :]) == {1}
 

@@ -1,0 +1,1 @@
+"""Which departures are worth telling of, given the stream's own past."""

@@ -1,0 +1,99 @@
+"""Turns the rows that the filter has published into episodes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sohmm.filters.anomalies import signals
+from sohmm.filters.anomalies.records import QUIET, TRACK
+from sohmm.filters.arrays import Floats, Records
+from sohmm.filters.emissions.layout import CATEGORICAL
+from sohmm.filters.inference.ladder import WIDEST
+from sohmm.filters.inference.layout import Live
+from sohmm.filters.learning.model import Model
+
+# A value is at home in a state within this many of its spreads, or a symbol at this chance.
+HOME_SPREADS, HOME_CHANCE = 4.0, 0.02
+# A state with briefer visits, or fewer values, is a kind of burst and no place to return to.
+LEAST_STAY, LEAST_SEEN = 16.0, 64.0
+
+
+class Episode(NamedTuple):
+    """A departure, as it stood when a signal first passed its limit."""
+
+    t: int
+    onset: int
+    signal: int
+    column: int
+    side: int
+    usual: Floats
+    """(d,) the mean of each column's signal, or of its level if the signal is the stream's."""
+    now: Floats
+
+
+class Judge:
+    """Holds a stream's records. Its arrays are all of its state."""
+
+    def __init__(self, family: int, columns: int) -> None:
+        watched = 0 if family == CATEGORICAL else columns
+        self.progress = np.zeros(1, signals.PROGRESS)
+        self.progress["t"], self.progress["calm"] = -1, QUIET
+        self.tracks = np.zeros(signals.VALUE + signals.PER_COLUMN * watched, TRACK)
+        self.columns = np.zeros(watched + 1, signals.COLUMN)
+        self._rules = signals.make_rules(columns, family == CATEGORICAL)
+
+    def episodes(
+        self,
+        live: Live,
+        model: Callable[[], Model],
+        results: Records,
+        first_t: int,
+        stop: int,
+        is_reviewed: bool,
+    ) -> list[Episode]:
+        """The new ones that begin before `results[stop]`. `results[0]` is of index `first_t`."""
+        found: list[Episode] = []
+        window = live.window
+        while True:
+            row = signals.next_episode(
+                self.progress, self._rules, self.tracks, self.columns, window.clock, window.marks,
+                window.values, window.adjusted, results, first_t, stop, is_reviewed,
+            )  # fmt: skip
+            if row < 0:
+                return found
+            episode, is_reviewed = self._episode(window.marks, row), False
+            if live.rules["textbook"][0] or not _is_return(live, model(), row, episode.onset):
+                found.append(episode)
+
+    def _episode(self, marks: Records, row: int) -> Episode:
+        t, track, side = self.progress[["t", "track", "side"]].item(0)
+        column, signal, onset = 0, track, t
+        if track >= signals.VALUE:
+            column, signal = divmod(track - signals.VALUE, signals.PER_COLUMN)
+            signal += signals.VALUE
+        if self._rules["width"][signal] > 1:
+            since = int(self.tracks["calm"][track]) - signals.SPAN // 2
+            onset = min(max(since, int(marks["t"][max(row - WIDEST + 1, 0)])), t)
+        alike = self.tracks[signal if signal >= signals.VALUE else signals.LEVEL :]
+        alike = alike[:: signals.PER_COLUMN]
+        return Episode(t, onset, signal, column, side, alike["mean"].copy(), alike["value"].copy())
+
+
+def _is_return(live: Live, model: Model, row: int, onset: int) -> bool:
+    """Whether the stream has only moved to another of its states, which has an event of its own."""
+    window, marks = live.window, live.window.marks[: row + 1]
+    state = int(marks["state"][row])
+    began = max(int(marks["t"].searchsorted(onset)) - 1, 0)
+    if (marks["state"][began:] == state).all() or not live.labels[state]:
+        return False
+    step = live.status["tick"][0] if window.clock["continuous"][0] else 1.0
+    seen = model.by_state(model.total.level.count)[state]
+    if -live.rates[state, state] * step * LEAST_STAY > 1 or seen < LEAST_SEEN:
+        return False
+    value, mean = window.adjusted[row], model.means()[state]
+    if live.space.family == CATEGORICAL:
+        return bool(mean[int(value[0])] >= HOME_CHANCE)
+    spread = model.spreads(live.space.family)[state] + np.sqrt(live.space.floor)
+    is_home = np.abs(value - mean) <= HOME_SPREADS * spread
+    return bool((is_home | np.isnan(window.values[row])).all())

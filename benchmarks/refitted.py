@@ -47,7 +47,8 @@ class Refitted:
     def count(self) -> int:
         return len(self._labels)
 
-    def take(self, values: Floats) -> tuple[Ints, Floats]:
+    def take(self, values: Floats, times: Floats | None = None) -> tuple[Ints, Floats]:
+        """It has no use for times."""
         rows = values.reshape(len(values), -1)
         labels, log_predictive = np.zeros(len(rows), dtype=np.int64), np.full(len(rows), np.nan)
         start = 0

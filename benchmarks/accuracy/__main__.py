@@ -10,7 +10,7 @@ import numpy as np
 from polars.exceptions import PolarsError
 
 from benchmarks.accuracy.methods import Method, Sohmm
-from benchmarks.accuracy.sections import GENERATED, PUBLIC, Section, attempt
+from benchmarks.accuracy.sections import GENERATED, MARKED, PUBLIC, Section, attempt
 from benchmarks.refitted import Refitted
 from benchmarks.report import print_table, usable_cores, versions
 from sohmm.filters.arrays import Floats
@@ -27,11 +27,11 @@ def main() -> None:
         sections = _sections(options.sections, seeds, options.data)
     except (OSError, ValueError, PolarsError) as error:
         parser.error(str(error))
-    methods = {"sohmm": Sohmm} if options.no_peer else METHODS
     warm_up()  # compiles once, for every worker
     print(f"Seeds {seeds[0]} to {seeds[-1]}; {versions('sohmm', 'hmmlearn')}.")
     with ProcessPoolExecutor(len(usable_cores()), get_context("spawn")) as pool:
         for section in sections:
+            methods = METHODS if section.has_peer and not options.no_peer else {"sohmm": Sohmm}
             header = [f"{score}: {method}" for score in section.scores for method in methods]
             rows = _rows(pool, section, list(methods.values()))
             print_table(section.title, ["series", *header], rows)
@@ -39,7 +39,7 @@ def main() -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
-    names = ", ".join([*GENERATED, *PUBLIC])
+    names = ", ".join([*GENERATED, *PUBLIC, *MARKED])
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {names}")
     folders = ", ".join(f"{name}/" for name in PUBLIC)
     parser.add_argument("--data", type=Path, metavar="FOLDER", help=f"holds any of {folders}")
@@ -59,8 +59,11 @@ def _sections(names: list[str], seeds: range, data: Path | None) -> list[Section
         if not folders:
             raise ValueError(f"{data} has no CSV file in a folder named {' or '.join(PUBLIC)}")
         available |= {name: PUBLIC[name](data / name) for name in folders}
+        if (data / "metrics" / "marks.json").exists():
+            available |= {name: make(data / "metrics") for name, make in MARKED.items()}
     for name in set(names) - set(available):
         needs = f"; it needs --data with a folder {name}/" if name in PUBLIC else ""
+        needs = "; it needs --data with metrics/marks.json" if name in MARKED else needs
         raise ValueError(f"there is no section {name!r}{needs}")
     return [available[name] for name in names or available]
 
@@ -79,6 +82,8 @@ def _rows(pool: Executor, section: Section, methods: list[type[Method]]) -> Iter
         means.append(np.mean([[run.result() for run in runs] for runs in by_method], axis=1))
         yield [name, *cells(means[-1])]
     yield ["**mean**", *(f"**{cell}**" for cell in cells(np.mean(means, axis=0)))]
+    if section.verdict:
+        yield [f"**{section.verdict(np.mean(means, axis=0)[0])}**", *[""] * len(section.scores)]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Forecasts from a rolling origin, beside rules that need no model."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -22,13 +23,13 @@ RULES: list[Rule] = [
 _RULE_MEMORY = 1000
 
 
-def backtest(method: Method, values: Floats) -> tuple[float, float]:
+def backtest(method: Method, values: Floats, times: Floats | None = None) -> tuple[float, float]:
     """Return quantile loss over that of the best rule for this series, and 90% coverage."""
     origins = np.arange(_FIRST_ORIGIN, len(values) - HORIZON + 1, _STRIDE)
     outcomes = values[origins[:, None] + np.arange(HORIZON)]
     forecasts = []
-    for piece in np.split(values, origins)[:-1]:
-        method.take(piece)
+    for start, end in pairwise([0, *origins]):
+        method.take(values[start:end], None if times is None else times[start:end])
         forecasts.append(method.quantiles(HORIZON, LEVELS))
     quantiles = np.array(forecasts)
     pasts = [values[:origin][-_RULE_MEMORY:] for origin in origins]

@@ -13,7 +13,7 @@ class Method(Protocol):
     @property
     def count(self) -> int: ...
 
-    def take(self, values: Floats) -> tuple[Ints, Floats]:
+    def take(self, values: Floats, times: Floats | None = None) -> tuple[Ints, Floats]:
         """Live labels, 0 where there is none, and log predictive densities."""
 
     def quantiles(self, horizon: int, levels: Sequence[float]) -> Floats:
@@ -31,8 +31,8 @@ class Sohmm:
     def count(self) -> int:
         return self.hmm.count
 
-    def take(self, values: Floats) -> tuple[Ints, Floats]:
-        batch = self.hmm.update_many(values)
+    def take(self, values: Floats, times: Floats | None = None) -> tuple[Ints, Floats]:
+        batch = self.hmm.update_many(values, times)
         return batch.state, batch.log_predictive
 
     def quantiles(self, horizon: int, levels: Sequence[float]) -> Floats:

@@ -1,4 +1,4 @@
-"""How far labels, change points and quantiles are from the truth."""
+"""How far labels, change points, alarms and quantiles are from the truth."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from sohmm.filters.arrays import Floats, Ints
 
 _MARGIN = 5  # observations by which a change point may be off
+# NAB's standard profile. Its scaled sigmoid, 2 / (1 + exp(5 y)) - 1, is -tanh(2.5 y).
+_FALSE_ALARM, _STEEPNESS, _PROBATION, _LONGEST_PROBATION = 0.11, 2.5, 0.15, 750
 
 
 def overlaps(first: Ints, second: Ints) -> Ints:
@@ -57,6 +59,29 @@ def _hits(marked: set[int], found: set[int]) -> int:
         if distances and min(distances) <= _MARGIN:
             del free[distances.index(min(distances))]
     return len(found) - len(free)
+
+
+def nab(
+    incidents: Sequence[Sequence[int]], alarms: Ints, length: int
+) -> tuple[int, int, int, float]:
+    """Incidents, those found, false alarms and the raw score, by Lavin and Ahmad (2015).
+
+    An incident is a window, both ends included. Its first alarm earns up to 1, less the later it
+    comes, and none costs 1. A false alarm costs 0.11, less just after a window. Nothing counts
+    during a probation at the start.
+    """
+    probation = min(int(_PROBATION * length), _LONGEST_PROBATION)
+    alarms = np.unique(alarms[alarms >= probation])
+    costs, earned = np.ones(len(alarms)), []
+    is_false = np.ones(len(alarms), bool)
+    for first, last in sorted(window for window in incidents if window[1] >= probation):
+        is_inside, is_after = (alarms >= first) & (alarms <= last), alarms > last
+        is_false &= ~is_inside
+        costs[is_after] = np.tanh(_STEEPNESS * (alarms[is_after] - last) / max(last - first, 1))
+        left = (last + 1 - alarms[is_inside][:1]) / (last + 1 - first)
+        earned.append(np.tanh(_STEEPNESS * left[0]) / np.tanh(_STEEPNESS) if len(left) else -1.0)
+    raw = sum(earned) - _FALSE_ALARM * costs[is_false].sum()
+    return len(earned), sum(points > 0 for points in earned), int(is_false.sum()), float(raw)
 
 
 def quantile_loss(outcomes: Floats, quantiles: Floats, levels: Sequence[float]) -> float:

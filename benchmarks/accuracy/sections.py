@@ -11,7 +11,7 @@ import polars as pl
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy import scores
+from benchmarks.accuracy import events, scores
 from benchmarks.accuracy.chains import CHAINS
 from benchmarks.accuracy.forecasts import backtest
 from benchmarks.accuracy.methods import Method
@@ -31,6 +31,9 @@ class Section:
     """The name of each, and its decimal places."""
     trials: dict[str, list[Trial]]
     """A row's figures are the means over its trials."""
+    has_peer: bool = True
+    verdict: Callable[[Floats], str] | None = None
+    """A last row, from the means of its rows."""
 
 
 def attempt(trial: Trial, method: type[Method]) -> tuple[float, ...]:
@@ -99,11 +102,52 @@ def _labelled(values: Floats, truth: list[object], method: Method) -> tuple[floa
 
 
 def metrics(folder: Path) -> Section:
-    trials: dict[str, list[Trial]] = {
-        path.stem: [partial(backtest, values=_values(path)[:_LONGEST_METRIC])]
-        for path in sorted(folder.glob("*.csv"))
-    }
+    trials: dict[str, list[Trial]] = {}
+    for path in sorted(folder.glob("*.csv")):
+        values, times = _values(path)[:_LONGEST_METRIC], _times(path)
+        trials[path.stem] = [partial(backtest, values=values, times=times)]
     return Section("Forecasts", {"loss ratio": 2, "90% coverage": 2}, trials)
+
+
+def quiet(seeds: range) -> Section:
+    """The shapes that have one regime, where every event after the warm-up is a false one."""
+    steady = [name for name, shape in SHAPES.items() if len(set(shape.truth)) == 1]
+    trials: dict[str, list[Trial]] = {
+        name: [partial(events.in_steady, SHAPES[name].draw(seed)) for seed in seeds]
+        for name in steady
+    }
+    figures = {"regime events per 1,000": 2, "anomalies per 1,000": 2}
+    return Section("Events in steady series", figures, trials, has_peer=False)
+
+
+def alerts(folder: Path) -> Section:
+    trials: dict[str, list[Trial]] = {
+        path.stem: [partial(events.false_changes, _values(path), _times(path), marks)]
+        for path, marks in _marked(folder)
+        if "changes" in marks
+    }
+    return Section("False events", {"regime events per 1,000": 2}, trials, has_peer=False)
+
+
+def anomalies(folder: Path) -> Section:
+    trials: dict[str, list[Trial]] = {
+        path.stem: [partial(events.incidents, _values(path), _times(path), marks["incidents"])]
+        for path, marks in _marked(folder)
+    }
+    figures = {"incidents": 1, "found": 1, "false alarms": 1, "raw score": 2}
+    return Section("Anomalies", figures, trials, has_peer=False, verdict=events.verdict)
+
+
+def _marked(folder: Path) -> list[tuple[Path, events.Marks]]:
+    marks = json.loads((folder / "marks.json").read_text())
+    return [(folder / f"{name}.csv", marks[name]) for name in sorted(marks)]
+
+
+def _times(path: Path) -> Floats | None:
+    table = _read(path)
+    if "timestamp" not in table:
+        return None
+    return table["timestamp"].str.to_datetime().dt.epoch("s").cast(pl.Float64).to_numpy()
 
 
 def _read(path: Path) -> pl.DataFrame:
@@ -117,5 +161,7 @@ def _values(path: Path) -> Floats:
     return values
 
 
-GENERATED = {section.__name__: section for section in (simulated, shapes)}
+GENERATED = {section.__name__: section for section in (simulated, shapes, quiet)}
 PUBLIC = {section.__name__: section for section in (changepoints, regimes, metrics)}
+MARKED = {section.__name__: section for section in (alerts, anomalies)}
+"""Sections on the folder of metrics that also need its marks.json."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.accuracy.scores import cover, coverage, f1, label_error, quantile_loss
+from benchmarks.accuracy.scores import cover, coverage, f1, label_error, nab, quantile_loss
 from benchmarks.forward import forward
 
 
@@ -26,6 +26,20 @@ def test_f1_has_a_margin_and_uses_a_point_once():
     assert f1([[40]], [46]) == 0.5
     assert f1([[40, 42]], [41]) == pytest.approx(0.8)
     assert f1([[40], [70]], [40, 70]) == 1
+
+
+@pytest.mark.parametrize(
+    ("alarms", "found", "false", "raw"),
+    [
+        ([], 0, 0, -1),
+        ([10, 400, 450], 1, 0, 1),  # The first is in the probation, and the last adds nothing.
+        ([450], 1, 0, (2 / (1 + np.exp(-2.5)) - 1) / (2 / (1 + np.exp(-5)) - 1)),
+        ([200, 400, 990], 1, 2, 0.78),
+        ([400, 510], 1, 1, 1 + 0.11 * (2 / (1 + np.exp(5 / 9)) - 1)),
+    ],
+)
+def test_nab_pays_for_an_early_alarm_and_charges_for_false_ones(alarms, found, false, raw):
+    assert nab([[400, 499]], np.array(alarms, int), 1000) == pytest.approx((1, found, false, raw))
 
 
 def test_quantiles_are_charged_by_side():

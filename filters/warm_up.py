@@ -18,6 +18,7 @@ def warm_up() -> None:
     rhythms = np.sin(np.cumsum(np.repeat([0.25, 0.8], 200))) + np.resize(noise, 400) / 10
     hmm = OnlineHMM()
     hmm.update_many(rhythms)
+    hmm.forecast(2)
     OnlineHMM.from_bytes(hmm.to_bytes())
     OnlineHMM(period="8s").update_many(np.resize([0, 9.0, 3, 1], 48) + noise, 2.0 * np.arange(48))
     OnlineHMM(transform="rate").update(1.0)

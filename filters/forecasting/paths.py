@@ -11,30 +11,41 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics.semi_markov import age_bin
+from sohmm.filters.emissions.counts import LEAST_MEAN
 from sohmm.filters.emissions.lags import UNIT_ROOT
-from sohmm.filters.emissions.layout import owner_of
+from sohmm.filters.emissions.layout import COUNTS, owner_of
 from sohmm.filters.inference.layout import Live, Records
 from sohmm.filters.numerics import special
-from sohmm.filters.numerics.compiled import allocating_kernel, inlined
+from sohmm.filters.numerics.compiled import allocating_kernel, inlined, inner
 
 # Stratified, these place a 5% quantile to about a twentieth of a standard deviation.
 PATHS = 1024
 # Resets are rare below this share of the values that follow their past.
 RARE_RESET = 0.03
+# Up to this mean a count is found by summing its masses, as far as the second figure.
+SUMMED_MEAN, SUMMED_COUNTS = 20.0, 2000
 NORMAL_GRID = np.array([NormalDist().inv_cdf((path + 0.5) / PATHS) for path in range(PATHS)])
 
 
 @allocating_kernel
 def simulate_paths(
-    live: Live, starts: Records, terms: Floats, column: int, grid: Floats, key: int, values: Floats
+    live: Live,
+    starts: Records,
+    terms: Floats,
+    column: int,
+    gains: Floats,
+    grid: Floats,
+    key: int,
+    values: Floats,
 ) -> None:
     """Continue one column. `values` is (lags + H, paths), with the known past in its first rows.
 
     `starts` holds a particle a path. `terms` is (3, J): the location, scale and dof of the shared
     slots, then of the candidates; a path in a candidate has that term's index as its state.
+    Counts are drawn at each step's gain, which is then taken out again.
     """
     spans, coefficients = live.window.spans, live.mixture.densities.coefficients
-    states, paths = len(live.rates), len(grid)
+    states, paths, is_counts = len(live.rates), len(grid), live.space.family == COUNTS
     slots, stand_in = np.empty(paths, np.int64), np.empty(len(coefficients), np.int64)
     _set_stand_ins(live, column, stand_in)
     for row in range(spans[-1], len(values)):
@@ -52,7 +63,8 @@ def simulate_paths(
             slot, z = slots[path], grid[path]
             dof = terms[2, slot]
             noise = math.sqrt(dof * (special.exp(z * z / (dof - 0.5)) - 1))  # Wallace, inverted
-            values[row, path] = terms[0, slot] + terms[1, slot] * math.copysign(noise, z)
+            noise = 0.0 if is_counts else terms[1, slot] * math.copysign(noise, z)
+            values[row, path] = terms[0, slot] + noise
         for feature in range(len(spans) - 1):
             used, width = False, spans[feature + 1] - spans[feature]
             for slot in range(len(coefficients)):
@@ -67,6 +79,25 @@ def simulate_paths(
             for lag in range(spans[feature] + 1, spans[feature + 1] + 1):
                 for path in range(paths):
                     values[row, path] += slopes[path] / width * values[row - lag, path]
+        for path in range(paths if is_counts else 0):
+            mean, gain = values[row, path], gains[row - spans[-1]]
+            mean = mean if mean > 0 else LEAST_MEAN
+            values[row, path] = _count_at(grid[path], mean * gain, terms[1, slots[path]]) / gain
+
+
+@inner
+def _count_at(z: float, mean: float, dispersion: float) -> float:
+    """The negative binomial's quantile at a normal score."""
+    if mean > SUMMED_MEAN:  # As a gamma law of the same variance, by Wilson and Hilferty.
+        ninth = (1 / mean + dispersion) / 9
+        return float(np.floor(mean * max(1 - ninth + z * math.sqrt(ninth), 0.0) ** 3 + 0.5))
+    count, left = 0, special.normal_tail(-z)
+    mass = math.exp(-math.log1p(mean * dispersion) / dispersion)
+    while left > mass and count < SUMMED_COUNTS:
+        left -= mass
+        mass *= mean * (1 + dispersion * count) / ((1 + dispersion * mean) * (count + 1))
+        count += 1
+    return float(count)
 
 
 @inlined

@@ -166,6 +166,8 @@ class ForecastStep:
     probabilities: dict[str, float] | None = None
     """Per symbol, for categories, in place of `mean` and `quantiles`."""
     time: float | None = None
+    sd: Figure | None = None
+    """The standard deviation of the value, which like the mean leaves rare spikes out."""
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validat
 
 from sohmm.filters.forms.results import Event, Figure
 from sohmm.filters.forms.settings import Settings
-from sohmm.filters.limits import MAX_HORIZON, MAX_SECONDS, MAX_TEXT_LENGTH
+from sohmm.filters.limits import MAX_COLUMNS, MAX_HORIZON, MAX_SECONDS, MAX_TEXT_LENGTH
 from sohmm.service.files.options import DateOrder, DecimalMark, TimeUnit
 from sohmm.service.history import TimedSegment
 from sohmm.service.limits import MAX_INDEX, MAX_STREAMS_PER_CALL, MAX_TAGS
@@ -86,6 +86,8 @@ class ForecastQuery(Closed):
     """Levels between 0 and 1, with commas between."""
     step: float | None = Field(None, gt=0, le=MAX_SECONDS)
     """Seconds between steps, under `continuous`."""
+    input: list[str] = Field([], max_length=MAX_COLUMNS)
+    """An input's coming values, as `setpoint=40,40,60`, or one for all steps. Repeat for others."""
 
 
 class DetailQuery(Closed):

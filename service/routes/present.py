@@ -1,12 +1,12 @@
 """Questions to a stream's model as it is now."""
 
 from collections.abc import Callable
-from typing import Any
 
 from fastapi import Request, Response
 
 from sohmm.filters.forms.results import Diagnostics, StateCount, States
 from sohmm.filters.online import OnlineHMM
+from sohmm.filters.portable.description import Description
 from sohmm.service.replies import json_reply
 from sohmm.service.routes.common import StreamId, new_router, streams_of
 
@@ -25,7 +25,7 @@ async def get_states(request: Request, id: StreamId) -> Response:
     return await _answer(request, id, lambda engine: engine.states())
 
 
-@router.get("/v1/streams/{id}/model", response_model=dict[str, Any])
+@router.get("/v1/streams/{id}/model", response_model=Description)
 async def get_model(request: Request, id: StreamId) -> Response:
     """The current model, in the form that `initial_model` and the batch tools take."""
     return await _answer(request, id, lambda engine: engine.model())

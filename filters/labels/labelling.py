@@ -122,8 +122,10 @@ class Labelling:
         if length:
             status["leader"], status["leader_run"], status["told"] = label, length - 1, CONVINCING
             status["leader_onset"] = marks["t"][-length]
-            gaps = marks["gap"][len(marks) - length + 1 :]
-            status["leader_time"] = self.time - gaps[np.isfinite(gaps)].sum()
+            status["leader_time"] = marks["time"][-length]
+            if self.learner.live.window.clock["continuous"][0]:  # only then are gaps in seconds
+                gaps = marks["gap"][len(marks) - length + 1 :]
+                status["leader_time"] = self.time - gaps[np.isfinite(gaps)].sum()
         return label
 
     def _is_needed(self, label: int) -> bool:

@@ -107,3 +107,9 @@ def test_a_split_and_the_first_state_are_not_novel():
     batch = OnlineHMM().update_many(random.normal(5.0 * (np.arange(200) % 3)))
     assert len(of_type("state_split", batch)) == 2
     assert not any(event.novel for event in batch.events)
+
+
+def test_the_first_stay_in_a_new_state_is_timed_from_its_onset():
+    hmm = OnlineHMM()
+    hmm.update_many(np.random.default_rng(0).normal(np.repeat([0, 50], 80)), 60.0 * np.arange(160))
+    assert hmm.states().stay.seconds == 79 * 60

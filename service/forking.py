@@ -126,6 +126,7 @@ class Fork:
                     page["time"],
                     start=page.start - shift,
                     restarts=[t - shift for t in page.restarts],
+                    detail=False,
                 ).state
                 for model, shift in [(engine, first), (self._model, 0)]
             ]

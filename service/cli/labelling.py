@@ -78,6 +78,7 @@ class _Labelling:
             note("First start: compiling the kernels, which takes about a minute, once.")
         self._series, self._arguments, self._header = series, arguments, header
         self._engine = OnlineHMM(**settings, columns=columns)
+        self._names = {label: name for label, name in self._engine.names.items() if name}
         self._is_one_of_several = bool(arguments.files[1:] or arguments.each_column or series.key)
         self._sketch = Sketch() if arguments.plot else None
         self._waiting: list[Batch] = []
@@ -140,7 +141,11 @@ class _Labelling:
 
     def _write(self, batch: Batch) -> None:
         series = self._series
-        extra = {"stream": [series.id] * len(batch)} if self._is_one_of_several else {}
+        extra: dict[str, Any] = (
+            {"stream": [series.id] * len(batch)} if self._is_one_of_several else {}
+        )
+        if self._names:
+            extra["state_name"] = [self._names.get(label) for label in batch.state.tolist()]
         _emit(
             results_csv(batch, header=self._header, extra=extra, calendar=series.table.is_calendar)
         )

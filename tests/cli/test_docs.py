@@ -1,5 +1,6 @@
 """Run each page's examples in order: `sh` blocks must succeed, `console` blocks match exactly."""
 
+import doctest
 import os
 import re
 import subprocess
@@ -29,3 +30,9 @@ def test_examples(page, server, tmp_path):
         else:
             command, expected = text.removeprefix("$ ").split("\n", 1)
             assert subprocess.run(["sh", "-c", command], **shell, **shown).stdout == expected
+
+
+def test_the_study_of_returns():
+    guide = str(DOCS / "guides" / "returns.md")
+    outcome = doctest.testfile(guide, module_relative=False, encoding="utf-8")
+    assert outcome.attempted and not outcome.failed

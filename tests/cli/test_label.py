@@ -137,3 +137,15 @@ def test_a_packed_file_can_come_through_a_pipe():
     packed = gzip.compress(b"value\n1.5\n")
     done = subprocess.run([*SOHMM, "label", "-"], input=packed, capture_output=True, check=True)
     assert done.stdout.splitlines()[1].startswith(b"0,,1.5,")
+
+
+@pytest.mark.parametrize("mode", [[], ["--hindsight"]])
+def test_rows_have_the_names_that_a_model_gives(sohmm, mode):
+    model = OnlineHMM()
+    model.update_many(levels())
+    model.name_state(2, "=busy")
+    Path("model.json").write_text(json.dumps(model.model()))
+    rows = sohmm(
+        "label", write("a.csv", value=levels()), "--initial-model", "model.json", *mode
+    ).rows
+    assert [rows[t]["state_name"] for t in (50, 150)] == ["", "'=busy"]

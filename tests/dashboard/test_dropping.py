@@ -1,6 +1,7 @@
 """Bringing a file, in a real browser."""
 
 import os
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -70,6 +71,17 @@ def test_a_long_table_opens_as_the_list_of_its_series(page):
         expect(page.locator("#streams li")).to_contain_text(["sites.csv · a", "sites.csv · b"])
     page.get_by_role("link", name="Streams").click()
     expect(page.locator("#fleet-note")).to_have_text("5 streams")
+
+
+def test_a_long_file_shows_its_progress(page):
+    page.evaluate("""() => {
+      const line = document.getElementById("upload-status");
+      window.said = [];
+      new MutationObserver(() => said.push(line.textContent)).observe(line, { childList: true });
+    }""")
+    drop(page, "long.csv", "\n".join(["level", *map(str, levels(0, 20, stay=55_000).round(2))]))
+    expect(page.locator("#length")).to_have_text("110,000")
+    assert any(re.search(r"\d0,000 of 110,000 rows", text) for text in page.evaluate("said"))
 
 
 def test_a_retry_after_a_lost_reply_makes_no_second_stream(page, empty):

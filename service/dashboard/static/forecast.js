@@ -17,6 +17,9 @@ const stack = new Stack(byId("forecast"));
 let rowsAt;
 const probe = new Probe(stack, (position) => rowsAt(position));
 
+/** A step's time is a guess from the usual pace, unless the stream says how long a step is. */
+const about = ({ continuous, settings }) => (continuous || settings.interval ? "" : "about ");
+
 function fan(recent, forecast) {
   const [{ index, mean: past }] = recent.columns;
   const quantile = (level) => forecast.steps.map((step) => [step.quantiles[level]].flat()[index]);
@@ -71,11 +74,11 @@ function pastRows(recent, position, { clock }) {
   ];
 }
 
-function stepRows(step, column, { clock }) {
+function stepRows(step, column, stream) {
+  const { clock } = stream;
   const time = clock.ahead(step);
-  const when = time === null ? [] : [clock.moment(time, { zoned: true })];
   const rows = [
-    ...when.map((text) => [step.time === null ? `about ${text}` : text]),
+    ...(time === null ? [] : [[about(stream) + clock.moment(time, { zoned: true })]]),
     [muted(`${plural(step.h, "step")} ahead`)],
   ];
   if (!step.quantiles) return [...rows, ...shareRows(Object.entries(step.probabilities), strong)];
@@ -134,8 +137,8 @@ export function showForecast({ recent, forecast, refusal }, stream) {
 
   const last = forecast.steps.at(-1);
   const [steps, end] = [plural(last.h, "step"), clock.ahead(last)];
-  const about = last.time === null ? "about " : "";
-  const within = end === null ? steps : `${steps} (${about}${duration(end - clock.last)})`;
+  const within =
+    end === null ? steps : `${steps} (${about(stream)}${duration(end - clock.last)})`;
   const current = stream.state ? nameOf(stream.state, states) : "this state";
   byId("forecast-key").textContent = recent.symbols
     ? "stronger is likelier"

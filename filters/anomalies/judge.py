@@ -1,22 +1,24 @@
 """Turns the rows that the filter has published into episodes."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from sohmm.filters.anomalies import signals
-from sohmm.filters.anomalies.records import QUIET, TRACK
+from sohmm.filters.anomalies.records import MEMORY, QUIET, TRACK
 from sohmm.filters.arrays import Floats, Records
 from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.inference.ladder import WIDEST
 from sohmm.filters.inference.layout import Live
+from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning.model import Model
 
 # A value is at home in a state within this many of its spreads, or a symbol at this chance.
 HOME_SPREADS, HOME_CHANCE = 4.0, 0.02
 # A state with briefer visits, or fewer values, is a kind of burst and no place to return to.
 LEAST_STAY, LEAST_SEEN = 16.0, 64.0
+# After more visits than this the records cover a state, unless it has since been long away.
+FEW_VISITS, LONG_ABSENCE = 3.0, MEMORY // 4
 
 
 class Episode(NamedTuple):
@@ -46,7 +48,8 @@ class Judge:
     def episodes(
         self,
         live: Live,
-        model: Callable[[], Model],
+        model: Model,
+        registry: Registry,
         results: Records,
         first_t: int,
         stop: int,
@@ -63,7 +66,7 @@ class Judge:
             if row < 0:
                 return found
             episode, is_reviewed = self._episode(window.marks, row), False
-            if live.rules["textbook"][0] or not _is_return(live, model(), row, episode.onset):
+            if live.rules["textbook"][0] or not _is_return(live, model, registry, row, episode):
                 found.append(episode)
 
     def _episode(self, marks: Records, row: int) -> Episode:
@@ -80,16 +83,20 @@ class Judge:
         return Episode(t, onset, signal, column, side, alike["mean"].copy(), alike["value"].copy())
 
 
-def _is_return(live: Live, model: Model, row: int, onset: int) -> bool:
-    """Whether the stream has only moved to another of its states, which has an event of its own."""
+def _is_return(live: Live, model: Model, registry: Registry, row: int, episode: Episode) -> bool:
+    """Whether the stream has only moved to a state of its own that the records do not cover."""
     window, marks = live.window, live.window.marks[: row + 1]
     state = int(marks["state"][row])
-    began = max(int(marks["t"].searchsorted(onset)) - 1, 0)
+    began = max(int(marks["t"].searchsorted(episode.onset)) - 1, 0)
     if (marks["state"][began:] == state).all() or not live.labels[state]:
         return False
     step = live.status["tick"][0] if window.clock["continuous"][0] else 1.0
     seen = model.by_state(model.total.level.count)[state]
     if -live.rates[state, state] * step * LEAST_STAY > 1 or seen < LEAST_SEEN:
+        return False
+    visits = model.total.moves[:, state].sum() - model.total.moves[state, state]
+    absence = episode.t - (registry.entries[int(live.labels[state])].last_seen or 0)
+    if visits > FEW_VISITS and absence < LONG_ABSENCE:
         return False
     value, mean = window.adjusted[row], model.means()[state]
     if live.space.family == CATEGORICAL:

@@ -127,7 +127,7 @@ class Engine:
             self.learner.make_room(len(values) - start)
             stop = self._run(values, times, start, restart, results)
             episodes = self.judge.episodes(
-                self.live, self.model, results, first_t, stop, is_reviewed
+                self.live, self.learner.model, self.registry, results, first_t, stop, is_reviewed
             )
             if episodes or self.status["eventful"]:
                 self.status["eventful"], span = 0, slice(start, stop)

@@ -136,6 +136,17 @@ def test_a_return_to_a_known_state_is_no_anomaly():
     assert told(values) == [2000]
 
 
+def test_nor_is_a_return_to_a_common_state_that_the_records_have_forgotten():
+    levels = np.repeat([0, 30] * 6 + [0, 30], [100] * 12 + [9000, 100])
+    assert told(noise(len(levels)) + levels) == [100]
+
+
+def test_a_common_state_that_lasts_far_longer_than_ever_is_told():
+    levels = np.repeat([0, 30] * 31, [200, 20] * 30 + [200, 200])
+    (event,) = anomalies(noise(len(levels)) + levels, after=500)
+    assert 6820 < event.t < 6900
+
+
 def test_a_spike_between_two_known_levels_is_told():
     values = noise(2000) + np.repeat([0, 100, 200, 0, 200, 100, 0, 0], 250)
     values[1900] = 8

@@ -114,6 +114,7 @@ async def _lifespan(options: Options, _: FastAPI) -> AsyncIterator[dict[str, obj
             Thread(target=_load_kernels, args=[is_ready], daemon=True).start()
             chores = [feed.watch(database.query(reads.counter, "events"))]
             chores += [upkeep.keep_evicting(streams), forking.keep_sweeping(streams)]
+            chores.append(upkeep.keep_trimming())
             if options.retain_days is not None:
                 chores.append(upkeep.keep_forgetting(streams, options.retain_days))
             tasks = [asyncio.create_task(chore) for chore in chores]

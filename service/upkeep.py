@@ -1,8 +1,12 @@
-"""Work in the background: evicting idle streams and removing history past its retention."""
+"""Work in the background: giving back memory, and removing history past its retention."""
 
 import asyncio
+import ctypes
 import logging
+import mmap
+import sys
 import time
+from pathlib import Path
 
 from sohmm.service.errors import NoStreamError, ProblemError
 from sohmm.service.limits import DEFAULT_PAGE
@@ -12,6 +16,7 @@ from sohmm.service.streams import Streams
 
 _IDLE_SECONDS = 900.0  # keeps a stream that is fed every five or ten minutes
 _SWEEP_SECONDS = 3600.0
+_TRIM_SECONDS, _TRIM_BYTES = 0.5, 32 * 2**20  # between looks, and the growth that calls for a trim
 
 _log = logging.getLogger("sohmm")
 
@@ -20,6 +25,23 @@ async def keep_evicting(streams: Streams) -> None:
     while True:
         await asyncio.sleep(_IDLE_SECONDS / 10)
         await streams.evict_idle(_IDLE_SECONDS)
+
+
+async def keep_trimming() -> None:
+    """glibc keeps the holes that shed streams leave, which would double a full cache's memory."""
+    statm = Path("/proc/self/statm")
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+
+    def resident() -> int:
+        return int(statm.read_text().split()[1]) * mmap.PAGESIZE
+
+    least = 0
+    while trim and statm.exists():
+        if resident() > least + _TRIM_BYTES:
+            await asyncio.to_thread(trim, ctypes.c_size_t(0))
+            least = resident()
+        await asyncio.sleep(_TRIM_SECONDS)
+        least = min(least, resident())
 
 
 async def keep_forgetting(streams: Streams, days: float) -> None:

@@ -9,7 +9,7 @@ import orjson
 from sohmm.service.storage.database import Connection
 from sohmm.service.storage.records import Chunk, Records
 from sohmm.service.storage.rows import Head, StoredEvent, tag_line
-from sohmm.service.storage.tables import ROWS_AT_ONCE
+from sohmm.service.storage.tables import HISTORY, ROWS_AT_ONCE
 
 TagFilter = Sequence[tuple[str, str]]
 
@@ -19,6 +19,22 @@ _EVENTS = """
     FROM sohmm_events LEFT JOIN sohmm_tags USING (incarnation)"""
 _CHUNK = "start, width, records, symbols, details"
 _TAIL = f"SELECT {_CHUNK} FROM sohmm_streams WHERE incarnation = ? AND start IS NOT NULL"
+
+
+def _from_history(select: str) -> str:
+    """One query of both tables of chunks, which needs its parameters twice."""
+    return " UNION ALL ".join(select.format(table=table) for table in HISTORY)
+
+
+# From the last chunk that begins at or before an index.
+_RANGE = _from_history(f"""
+    SELECT {_CHUNK} FROM {{table}} WHERE incarnation = ? AND start < ? AND start >= COALESCE(
+        (SELECT MAX(start) FROM sohmm_recent WHERE incarnation = ? AND start <= ?),
+        (SELECT MAX(start) FROM sohmm_chunks WHERE incarnation = ? AND start <= ?), 0)""")
+_SPANS = _from_history("""
+    SELECT start, earliest, latest FROM {table}
+    WHERE incarnation = ? AND start <= ? AND latest >= ? AND earliest <= ?""")
+_RUN = _from_history(f"SELECT {_CHUNK} FROM {{table}} WHERE incarnation = ? AND start = ?")
 
 
 class _Conditions:
@@ -161,13 +177,8 @@ def tail(connection: Connection, incarnation: int) -> Records | None:
 def records(connection: Connection, incarnation: int, start: int, end: int) -> Records:
     """Return what is stored of the range, which is less if history was removed meanwhile."""
     rows = connection.execute(
-        f"""
-        SELECT {_CHUNK} FROM sohmm_chunks
-        WHERE incarnation = ? AND start < ? AND start >= COALESCE(
-            (SELECT MAX(start) FROM sohmm_chunks WHERE incarnation = ? AND start <= ?), 0)
-        UNION ALL {_TAIL} AND start < ?
-        """,
-        [incarnation, end, incarnation, start, incarnation, end],
+        f"{_RANGE} UNION ALL {_TAIL} AND start < ?",
+        [incarnation, end, *[incarnation, start] * 2] * 2 + [incarnation, end],
     ).fetchall()
     parts = [Records.unpack(Chunk(*row)) for row in sorted(rows)]
     return Records.join(parts[0].start if parts else start, parts).between(start, end)
@@ -181,11 +192,7 @@ def time_spans(
     Needs a transaction, as does reading the runs.
     """
     spans = connection.execute(
-        """
-        SELECT start, earliest, latest FROM sohmm_chunks
-        WHERE incarnation = ? AND start <= ? AND latest >= ? AND earliest <= ? ORDER BY start
-        """,
-        [head.incarnation, head.t, float(earliest), float(latest)],
+        f"{_SPANS} ORDER BY start", [head.incarnation, head.t, float(earliest), float(latest)] * 2
     ).fetchall()
     if (run := tail(connection, head.incarnation)) and run.start <= head.t:
         first, last = run.time_range()
@@ -197,11 +204,7 @@ def time_spans(
 def run_at(connection: Connection, incarnation: int, start: int) -> Records:
     """Return the chunk or the tail that begins at an index."""
     [row] = connection.execute(
-        f"""
-        SELECT {_CHUNK} FROM sohmm_chunks WHERE incarnation = ? AND start = ?
-        UNION ALL {_TAIL} AND start = ?
-        """,
-        [incarnation, start] * 2,
+        f"{_RUN} UNION ALL {_TAIL} AND start = ?", [incarnation, start] * 3
     ).fetchall()
     return Records.unpack(Chunk(*row))
 
@@ -213,9 +216,10 @@ def first_since(connection: Connection, head: Head, time: float) -> int:
         SELECT COALESCE(
             (SELECT start FROM sohmm_chunks WHERE incarnation = ? AND stored_at >= ?
              ORDER BY start LIMIT 1),
+            (SELECT MIN(start) FROM sohmm_recent WHERE incarnation = ? AND stored_at >= ?),
             (SELECT start FROM sohmm_streams WHERE incarnation = ? AND ?))
         """,
-        [head.incarnation, time, head.incarnation, head.updated_at >= time],
+        [*[head.incarnation, time] * 2, head.incarnation, head.updated_at >= time],
     ).fetchall()
     return head.t + 1 if start is None else int(start)
 

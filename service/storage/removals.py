@@ -3,6 +3,7 @@
 from sohmm.service.storage import reads, writes
 from sohmm.service.storage.database import Connection, Driver
 from sohmm.service.storage.rows import Head
+from sohmm.service.storage.tables import HISTORY
 
 
 def delete(connection: Connection, driver: Driver, stream_id: str) -> bool:
@@ -10,7 +11,7 @@ def delete(connection: Connection, driver: Driver, stream_id: str) -> bool:
     head = _locked(connection, driver, stream_id)
     if head is None:
         return False
-    for name in ("chunks", "events", "snapshots", "tags", "sources", "streams"):
+    for name in ("chunks", "recent", "events", "snapshots", "tags", "sources", "streams"):
         connection.execute(f"DELETE FROM sohmm_{name} WHERE incarnation = ?", [head.incarnation])
     if head.last_event_id:
         connection.execute(
@@ -36,7 +37,8 @@ def forget(connection: Connection, driver: Driver, stream_id: str, cutoff: float
     if first > head.first_t:
         head.first_t, head.version = first, head.version + 1
         before = [head.incarnation, first]
-        connection.execute("DELETE FROM sohmm_chunks WHERE incarnation = ? AND start < ?", before)
+        for table in HISTORY:
+            connection.execute(f"DELETE FROM {table} WHERE incarnation = ? AND start < ?", before)
         connection.execute("DELETE FROM sohmm_events WHERE incarnation = ? AND t < ?", before)
         tail = reads.tail(connection, head.incarnation) if first <= head.t else None
         connection.execute(
@@ -55,7 +57,7 @@ def _first_replayed(connection: Connection, head: Head) -> int:
     query = "SELECT COALESCE(MAX(start), 0) FROM {} WHERE incarnation = ? AND start <= ?"
     starts = (
         connection.execute(query.format(table), [head.incarnation, saved + 1]).fetchall()[0][0]
-        for table in ("sohmm_chunks", "sohmm_streams")
+        for table in (*HISTORY, "sohmm_streams")
     )
     return int(max(starts))
 

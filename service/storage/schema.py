@@ -46,7 +46,7 @@ def _set_up(database: Database) -> None:
             connection.execute(statement)
         found = format_of(connection, driver)  # another replica may have been first
         if found != tables.FORMAT:
-            (migration.upgrade if found else tables.create)(connection, driver)
+            (migration.upgrade if found == 1 else tables.create)(connection, driver)
 
 
 def format_of(connection: Connection, driver: Driver) -> int | None:

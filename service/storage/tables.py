@@ -6,7 +6,17 @@ from typing import Any
 
 from sohmm.service.storage.database import Connection, Driver
 
-FORMAT = 2
+FORMAT = 3
+
+# `earliest` and `latest` bound the records' times. SQLite reads through a row to reach a column,
+# so they come before the records.
+_CHUNKS = """
+    incarnation BIGINT NOT NULL, stored_at DOUBLE PRECISION NOT NULL,
+    earliest DOUBLE PRECISION, latest DOUBLE PRECISION, start BIGINT NOT NULL,
+    width INTEGER NOT NULL, records BYTEA NOT NULL, symbols BYTEA, details BYTEA,
+    PRIMARY KEY (incarnation, start)"""
+HISTORY = ("sohmm_chunks", "sohmm_recent")
+"""The tables of chunks. A stream's rows in the second follow all its rows in the first."""
 
 TABLES = {
     "sohmm_counters": "name TEXT PRIMARY KEY, value BIGINT NOT NULL",
@@ -32,13 +42,10 @@ TABLES = {
     "sohmm_snapshots": """
         incarnation BIGINT PRIMARY KEY, version BIGINT NOT NULL, t BIGINT NOT NULL,
         snapshot BYTEA NOT NULL""",
-    # `earliest` and `latest` bound the records' times. SQLite reads through a row to reach a
-    # column, so they come before the records.
-    "sohmm_chunks": """
-        incarnation BIGINT NOT NULL, stored_at DOUBLE PRECISION NOT NULL,
-        earliest DOUBLE PRECISION, latest DOUBLE PRECISION, start BIGINT NOT NULL,
-        width INTEGER NOT NULL, records BYTEA NOT NULL, symbols BYTEA, details BYTEA,
-        PRIMARY KEY (incarnation, start)""",
+    "sohmm_chunks": _CHUNKS,
+    # Short chunks wait here to be merged. This index stays small, so that many streams share each
+    # of its pages; in that of a long history, every chunk would dirty a page of its own.
+    "sohmm_recent": _CHUNKS,
     # `time` is the event's own, or else `stored_at`. The event itself is JSON, free to gain fields.
     "sohmm_events": """
         position BIGINT PRIMARY KEY, incarnation BIGINT NOT NULL, t BIGINT NOT NULL,
@@ -55,7 +62,9 @@ def create(connection: Connection, driver: Driver) -> None:
     for name, columns in TABLES.items():
         columns = columns.format(byte_order=driver.byte_order)
         connection.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
-    connection.execute("CREATE INDEX sohmm_events_by_t ON sohmm_events (incarnation, t)")
+    connection.execute(
+        "CREATE INDEX IF NOT EXISTS sohmm_events_by_t ON sohmm_events (incarnation, t)"
+    )
     connection.execute(
         "INSERT INTO sohmm_counters VALUES ('format', 0), ('streams', 0), ('events', 0) "
         "ON CONFLICT DO NOTHING"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from sohmm.service.errors import StartError
 from sohmm.service.storage import migration, reads, tables
@@ -13,6 +14,7 @@ _STREAM_TABLES = {
     "sohmm_tags": "incarnation",
     "sohmm_sources": "name",
     "sohmm_chunks": "start",
+    "sohmm_recent": "start",
     "sohmm_events": "id",
 }
 _REPLACING = "ON CONFLICT (name) DO UPDATE SET value = excluded.value"
@@ -35,13 +37,15 @@ def copy_database(source: str, target: str, progress: Callable[[int, int], objec
         ):
             if reads.counter(writing, "streams") or reads.counter(writing, "events"):
                 raise StartError("the target has been used already; copy into an empty database")
+            has = partial(reading.execute, origin.driver.has_table)
+            parts = {name: key for name, key in _STREAM_TABLES.items() if has([name]).fetchall()}
             streams = reading.execute("SELECT * FROM sohmm_streams").fetchall()
             for done, row in enumerate(streams, 1):
                 if found == 1:
                     migration.carry_stream(reading, writing, "sohmm", row)
                 else:
                     tables.insert(writing, "sohmm_streams", [row])
-                    for table, key in _STREAM_TABLES.items():
+                    for table, key in parts.items():
                         tables.insert(writing, table, reads.rows_of(reading, table, row[1], key))
                 snapshot = reads.rows_of(reading, "sohmm_snapshots", row[1], "incarnation")
                 tables.insert(writing, "sohmm_snapshots", snapshot)

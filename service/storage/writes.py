@@ -20,6 +20,7 @@ CHANGING = """
 
 _CHUNK_LENGTH = 4096  # a longer batch is cut, so that a page reads little more than it needs
 _MERGED_LENGTH = 512  # shorter ones are merged, so that a million values are 2,000 rows
+_RECENT = "FROM sohmm_recent WHERE incarnation = ?"
 _NO_TAIL = (None,) * len(Chunk._fields)
 
 
@@ -49,14 +50,8 @@ def store(
         for (stream_id, *_), count in zip(rows, counts, strict=True):
             outcomes[stream_id] = Outcome.STORED if count else Outcome.OUTDATED
     stored = [change for change in changes if outcomes[change.head.id] is Outcome.STORED]
-    chunks = (row for change in stored for row in chunk_rows(change.head, change.records))
-    tables.insert(connection, "sohmm_chunks", chunks)
+    _write_records(connection, [(one.head, one.records) for one in stored if one.records])
     _write_beside(connection, stored)
-    for change in stored:
-        if (records := change.records) and len(records) < _MERGED_LENGTH:
-            block = records.start - records.start % _MERGED_LENGTH
-            if records.end >= block + _MERGED_LENGTH:
-                _merge_chunks(connection, change.head, block, records.end)
     if added := sum(change.head.version == 1 for change in stored):
         add_to_counter(connection, "streams", added)
     insert_events(connection, stored)
@@ -139,14 +134,23 @@ def _write_beside(connection: Connection, changes: Sequence[Change]) -> None:
             tables.insert(connection, table, rows, f"ON CONFLICT ({key}) DO UPDATE SET {updates}")
 
 
-def _merge_chunks(connection: Connection, head: Head, block: int, end: int) -> None:
-    """Replace the rows that start at or after `block` by one."""
-    recent = [head.incarnation, block]
-    [(start,)] = connection.execute(
-        "SELECT MIN(start) FROM sohmm_chunks WHERE incarnation = ? AND start >= ?", recent
-    ).fetchall()
+def _write_records(connection: Connection, added: Sequence[tuple[Head, Records]]) -> None:
+    long = [pair for pair in added if len(pair[1]) >= _MERGED_LENGTH]
+    short = [pair for pair in added if len(pair[1]) < _MERGED_LENGTH]
+    if behind := [[head.incarnation] for head, records in long if records.start]:
+        connection.executemany(f"INSERT INTO sohmm_chunks SELECT * {_RECENT}", behind)
+        connection.executemany(f"DELETE {_RECENT}", behind)
+    for table, pairs in zip(tables.HISTORY, (long, short), strict=True):
+        tables.insert(connection, table, (row for pair in pairs for row in chunk_rows(*pair)))
+    for head, records in short:
+        if records.start // _MERGED_LENGTH < records.end // _MERGED_LENGTH:
+            _merge_recent(connection, head, records.end)
+
+
+def _merge_recent(connection: Connection, head: Head, end: int) -> None:
+    [(start,)] = connection.execute(f"SELECT MIN(start) {_RECENT}", [head.incarnation]).fetchall()
     merged = reads.records(connection, head.incarnation, start, end)
-    connection.execute("DELETE FROM sohmm_chunks WHERE incarnation = ? AND start >= ?", recent)
+    connection.execute(f"DELETE {_RECENT}", [head.incarnation])
     tables.insert(connection, "sohmm_chunks", chunk_rows(head, merged))
 
 

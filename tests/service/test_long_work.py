@@ -11,6 +11,7 @@ import pytest
 from sohmm import OnlineHMM
 from sohmm.service.storage import cursors
 from sohmm.service.storage.schema import open_database
+from sohmm.service.storage.tables import HISTORY
 from sohmm.service.stream import Stream
 from tests.service.running import Server
 from tests.service.support import (
@@ -169,4 +170,5 @@ def test_a_stop_gives_long_batches_up_with_a_503(tmp_path):
         assert all("stopping" in problem(post.result(), 503) for post in posts)
         assert server.process.wait(10) == 0
         assert len(server.output.splitlines()) == 1
-    assert rows(str(tmp_path / "a.db"), "SELECT COUNT(*) FROM sohmm_chunks") == [(0,)]
+    for table in HISTORY:
+        assert rows(str(tmp_path / "a.db"), f"SELECT COUNT(*) FROM {table}") == [(0,)]

@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from sohmm.service.cli.main import main
@@ -16,6 +17,7 @@ from sohmm.service.storage.cursors import Cursor
 from sohmm.service.storage.database import Database
 from sohmm.service.storage.schema import driver_for, open_database
 from sohmm.service.storage.tables import FORMAT, TABLES
+from sohmm.service.storage.transfer import copy_database
 from tests.service.support import (
     StreamClient,
     embedded,
@@ -104,6 +106,34 @@ def test_readiness_follows_the_database_and_keeps_its_address_private(http, monk
     assert http.get("/readyz").status_code == 200
 
 
+def test_history_is_whole_from_any_index_whatever_the_sizes_of_its_batches(database):
+    ends = np.cumsum([0, 20, 30, 600, 9, 9, 400, 40, 40, 3]).tolist()
+    values = regimes([0], ends[-1])
+    with embedded(database) as http:
+        stream = StreamClient(http)
+        for start, end in pairwise(ends):
+            stream.post(values=values[start:end], times=list(range(start, end)))
+        for start in {max(end + offset, 0) for end in ends[:-1] for offset in (-1, 0, 1)}:
+            assert stream.get("history", start=start, limit=60)["value"] == values[start:][:60]
+            assert stream.get("history", since=start, limit=60)["value"] == values[start:][:60]
+        assert stream.post(values=values, times=list(range(ends[-1])), skip_seen=True)["t"] == []
+    assert rows(database, "SELECT start FROM sohmm_recent ORDER BY 1") == [(1068,), (1108,)]
+
+
+def test_a_database_of_format_2_is_copied_and_opened(database, tmp_path):
+    values = regimes([0], 620)
+    with embedded(database) as http:
+        StreamClient(http, "a").post(values=values[:600])
+    with open_database(database) as opened, opened.transaction(write=True) as connection:
+        connection.execute("DROP TABLE sohmm_recent")
+        connection.execute("UPDATE sohmm_counters SET value = 2 WHERE name = 'format'")
+    copy_database(database, str(tmp_path / "copy.db"), lambda *_: None)
+    for location in database, tmp_path / "copy.db":
+        with embedded(location) as http:
+            StreamClient(http, "a").post(values=values[600:])
+            assert joined([StreamClient(http, "a").history()]) == reference(values)
+
+
 def test_retention_removes_old_history_and_keeps_the_model(database):
     with embedded(database) as http:
         stream = StreamClient(http)
@@ -111,7 +141,7 @@ def test_retention_removes_old_history_and_keeps_the_model(database):
         stream.post(values=VALUES[200:210])
     with open_database(database) as opened, opened.transaction(write=True) as connection:
         last_week = time.time() - 7 * 86_400
-        connection.execute("UPDATE sohmm_chunks SET stored_at = ? WHERE start = 0", [last_week])
+        connection.execute("UPDATE sohmm_recent SET stored_at = ? WHERE start = 0", [last_week])
     with embedded(database, retain_days=6, cache_mb=0) as http:
         stream = stream.on(http)
         eventually(lambda: stream.get()["first_t"] == 200)
@@ -119,7 +149,7 @@ def test_retention_removes_old_history_and_keeps_the_model(database):
         expected = reference(VALUES)
         assert stream.history()["log_predictive"] == expected["log_predictive"][200:]
         assert stream.get("events")["events"] == [e for e in expected["events"] if e["t"] >= 200]
-    assert rows(database, "SELECT MIN(start) FROM sohmm_chunks") == [(200,)]
+    assert rows(database, "SELECT MIN(start) FROM sohmm_recent") == [(200,)]
 
 
 def test_a_newer_format_is_refused_untouched(database, tmp_path):
@@ -143,6 +173,7 @@ def test_a_backup_taken_while_serving_restores(database, tmp_path, capsys):
         stream.post(values=VALUES[200:210])
         stream.post(value=VALUES[210], tags={"a": "b"}, source={"name": "a.csv", "record": 1})
         ok(http.put("/v1/streams/empty"))
+        StreamClient(http, "long").post(values=VALUES * 2)
         StreamClient(http, "gone").post(values=VALUES)
         http.delete("/v1/streams/gone")
         with closing(Database(driver_for(live, workers=2))) as beside:

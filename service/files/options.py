@@ -8,7 +8,7 @@ from typing import Any, Literal
 from sohmm.filters.errors import InputError
 
 Format = Literal["csv", "ndjson"]
-TimeUnit = Literal["s", "ms", "us", "ns", "spreadsheet", "year"]
+TimeUnit = Literal["s", "ms", "us", "ns", "spreadsheet", "year", "ticks", "filetime"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
 Choices = Mapping[Any, str] | Sequence[object]  # with their labels, or without

@@ -16,8 +16,7 @@ from sohmm.service.files.keys import Key
 from sohmm.service.files.options import FileError, listed
 from sohmm.service.files.sheet import Column, Sheet, literal
 
-_DAY = 86_400
-_SET_BACK = 3600  # as far as a clock is set back; a longer step back has passed midnight
+_HALF_DAY = 43_200
 
 
 class Table:
@@ -50,7 +49,6 @@ class Table:
         self.is_calendar = bool(self._clock and self._clock.is_calendar)
         self.newest_first = False
         self.units: dict[str, str] = {}
-        self._latest: dict[Key, float] = {}  # each series' last time, from which its days count on
         self.parts: Iterable[tuple[Key, Chunk]] = self._parts(times)
         if more:
             watched = [c for c in possible if keys.KEY_NAME.fullmatch(c.name)]
@@ -96,7 +94,7 @@ class Table:
         if chunk.times is None or not self._clock:
             return chunk
         steps = np.diff(chunk.times[~np.isnan(chunk.times)])
-        steps = steps[np.abs(steps) < _DAY / 2] if self._clock.is_daily else steps
+        steps = steps[np.abs(steps) < _HALF_DAY] if self._clock.is_daily else steps
         up, down = (steps > 0).sum(), (steps < 0).sum()
         if (row := self._sheet.second_header) and up and down:
             cause = f"row {row} begins another table, and the times start over"
@@ -106,11 +104,8 @@ class Table:
         way = -1 if down > up and not self.live else 1
         self.newest_first |= way < 0
         times = chunk.times[::way]
-        if self._clock.is_daily and (is_timed := ~np.isnan(times)).any():
-            days, last = divmod(self._latest.get(key, 0), _DAY)
-            is_next_day = np.diff(times[is_timed], prepend=last) < -_SET_BACK
-            times[is_timed] += _DAY * (days + np.cumsum(is_next_day))
-            self._latest[key] = times[is_timed][-1]
+        if self._clock.is_dated and (is_timed := ~np.isnan(times)).any():
+            times[is_timed] = self._clock.run_on(key, times[is_timed])
         if self._sheet.options.forward_time:
             is_fault = np.zeros(self._sheet.length, bool)
             is_fault[rows] = ~(np.diff(times, prepend=-np.inf) >= 0)[::way]

@@ -28,8 +28,15 @@ _OPEN = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/. ]) ?\d\d?[-/. ] ?(\d+)"
 _PER_SECOND, _SECONDS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}, {"min": 60, "h": 3600}
 _EARLIEST_EPOCH = 1e8  # 1973; smaller numbers are taken for elapsed time
 _SPREADSHEET_EPOCH = 25_569  # 1 January 1970, as spreadsheets count days
-# Ranges in which a number may well be something other than seconds.
-_LOOKALIKES = (("year", 1600, 2100, "years"), ("spreadsheet", 36_526, 54_789, "spreadsheet dates"))
+_TICK_EPOCHS = {"ticks": 621_355_968e9, "filetime": 116_444_736e9}  # the same, in steps of 100 ns
+# Ranges in which a number may well be in another unit than its size suggests.
+_LOOKALIKES = (
+    ("year", 1600, 2100, "seconds", "years"),
+    ("spreadsheet", 36_526, 54_789, "seconds", "spreadsheet dates"),
+    ("ticks", 6.276e17, 6.44e17, "nanoseconds", "ticks of .NET"),
+    ("filetime", 1.227e17, 1.39e17, "nanoseconds", "file times of Windows"),
+)
+_HOUR, _DAY = 3600, 86_400
 _OFFSET = r"(?i)(?:^|GMT|UTC) ?([-+\u2212])(1[0-4]|0?\d)(?:(?::|(?<=\d\d))([0-5]\d))?(?!\.?\d)"
 _UTC = r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]| ?[-+]| ?\d+:)|^[z0]$"
 _VAGUE = r"\b(?:[ECMP][SD]?T|[CEW]ES?T|MES?Z|[BIJ]ST|AE[SD]T|\w+ Standard Time|(?i:gmt) ?\d+:\d+)\b"
@@ -49,6 +56,7 @@ class Clock:
         self._is_from_year = bool(re.fullmatch(YEAR_NAME, self.column.name))
         self._order: str | None = "ymd" if self._is_from_year else self._options.date_order
         self._known: dict[str | None, dict[Spelling, str]] = {}  # the SQL of spellings, by order
+        self._latest: dict[tuple[str, ...], float] = {}  # each series' last time
         self.is_dated = self.column.kind in ("date", "clock")
         self.is_daily = self.column.kind == "clock"  # times of day, with no date
         self.is_calendar = True  # not for a count of seconds into a recording
@@ -60,15 +68,37 @@ class Clock:
         self.column.refuse(np.abs(seconds) > MAX_SECONDS, "is out of range for a time")
         return seconds
 
+    def run_on(self, key: tuple[str, ...], times: Floats) -> Floats:
+        """Take a series' next times, oldest first, and carry times of day past midnight."""
+        last = self._latest.get(key, 0 if self.is_daily else -np.inf)
+        days, last = divmod(last, _DAY) if self.is_daily else (0, last)
+        back = -np.diff(times, prepend=last)
+        if ((back >= 9 * _HOUR) & (back < 12 * _HOUR)).any():  # as from 12:59 to 01:00
+            self._refuse_twelve_hours()
+        if self.is_daily:  # a clock is set back an hour at most
+            times = times + _DAY * (days + np.cumsum(back > _HOUR))
+        self._latest[key] = times[-1]
+        return times
+
+    def _refuse_twelve_hours(self) -> None:
+        """Unless some cell has another hour, or AM, PM or a zone."""
+        column, cell = self.column, self.column.cell
+        has_hour = "regexp_full_match({}, '(.*[ T])?0?({})[:.][0-9:.,]+')".format
+        if not column.first(f"present({cell}) AND NOT {has_hour(cell, '[1-9]|1[0-2]')}"):
+            cause = "seems to be on a 12-hour clock; add AM and PM, or write hours up to 23"
+            column.refuse(has_hour(cell, "[1-3]"), cause)
+
     def _counted(self) -> Floats:
         counts = numbers.read(self.column, {})
         if not len(known := counts[~np.isnan(counts)]):
             return counts
         typical = float(np.median(np.abs(known[:: 1 + len(known) // 10_000])))
         by_size = next((u for u, size in _PER_SECOND.items() if typical < MAX_SECONDS * size), "ns")
-        unit = self._unit = self._unit or self._calendar_unit(known) or by_size
+        unit = self._unit = self._unit or self._calendar_unit(known, by_size)
         if unit == "spreadsheet":  # whose ten decimals of a day are good to a millisecond
             return np.round((counts - _SPREADSHEET_EPOCH) * 86_400e3) / 1e3
+        if unit in _TICK_EPOCHS:  # which a float holds to 13 microseconds
+            return np.round((counts - _TICK_EPOCHS[unit]) / 1e3) / 1e4
         if unit == "year":
             starts = np.arange("0001", "3001", dtype="M8[Y]").astype("M8[s]").astype(float)
             return np.asarray(np.interp(counts, range(1, 3001), starts, np.inf, np.inf))
@@ -77,22 +107,22 @@ class Clock:
         is_too_fine = unit == "ns" and self.is_calendar
         return np.round(counts / 1e3) / 1e6 if is_too_fine else counts / parts * size
 
-    def _calendar_unit(self, counts: Floats) -> str | None:
+    def _calendar_unit(self, counts: Floats, by_size: str) -> str:
         low, high, name = counts.min(), counts.max(), self.column.name
         if (name == "date" or self._is_from_year) and low >= 1000 and high < 3000:
             return "year"
         if name.startswith("dat") and low >= 3000 and high < 100_000:
             return "spreadsheet"
-        is_elapsed = name == "t" or 0 < self._options.last_time <= high
-        for unit, least, most, meaning in _LOOKALIKES:
+        is_elapsed = by_size == "s" and (name == "t" or 0 < self._options.last_time <= high)
+        for unit, least, most, usual, meaning in _LOOKALIKES:
             if least <= low <= high <= most and not is_elapsed:
                 is_monthly = abs((24 * counts + 0.5) % 1 - 0.5) < 0.13  # at starts or middles
                 if unit == "year" and len(counts) > 2 and is_monthly.all():
                     return unit
-                cause = f"times such as {low:g} could be seconds or {meaning}"
-                choices = {"s": "Seconds", unit: meaning.capitalize()}
+                cause = f"times such as {low:g} could be {usual} or {meaning}"
+                choices = {by_size: usual.capitalize(), unit: meaning[0].upper() + meaning[1:]}
                 raise self._options.ask(cause, f"What is {low:g}?", "time_unit", choices)
-        return None
+        return by_size
 
     def _dated(self) -> Floats:
         """Find the one order of day, month and year under which the whole column makes sense."""

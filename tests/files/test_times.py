@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from sohmm.filters.forms.times import one_time
 from sohmm.service.files.options import FileError, ReadOptions
 from sohmm.service.files.reader import follow_table
-from tests.files.reading import read
+from tests.files.reading import follow, read
 
 MOMENTS = [datetime(2024, 1, 2, 0, 5, tzinfo=UTC) + n * timedelta(hours=130) for n in range(4)]
 SECONDS = [moment.timestamp() for moment in MOMENTS]
@@ -286,6 +286,44 @@ def test_an_iso_week_is_its_monday(names, spelling):
 )
 def test_times_of_day_run_on_past_midnight(clocks, hours, way):
     assert (times(clocks[::way]) / 3600).tolist() == hours
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("day", ["", "2024-01-13 "])
+@pytest.mark.parametrize(
+    "clocks", [["11:30", "12:00", "12:30", "01:00"], ["6:00", "9:00", "12:00", "3:00", "6:00"]]
+)
+def test_a_clock_of_twelve_hours_needs_am_and_pm(clocks, day, way):
+    with pytest.raises(FileError, match=r"(01|3):00' seems to be on a 12-hour clock"):
+        times(day + clock for clock in clocks[::way])
+
+
+def test_a_pipe_stops_where_a_clock_of_twelve_hours_turns():
+    with pytest.raises(FileError, match=r"row 3.*12-hour clock"):
+        follow("time,value\n12:59,1\n", "01:00,2\n")
+
+
+@pytest.mark.parametrize(
+    ("clocks", "hours"),
+    [
+        (["11:00 AM", "12:00 PM", "1:00 AM", "2:00 AM"], [11, 12, 25, 26]),
+        (["00:00", "06:00", "12:00", "01:00"], [0, 6, 12, 25]),
+        (["08:00", "10:00", "12:00", "08:00"], [8, 10, 12, 32]),
+    ],
+)
+def test_mornings_are_not_taken_for_a_clock_of_twelve_hours(clocks, hours):
+    assert (times(clocks) / 3600).tolist() == hours
+
+
+@pytest.mark.parametrize("last_time", [0, 1.7e9])
+@pytest.mark.parametrize(("unit", "year"), [("ticks", 1), ("filetime", 1601)])
+def test_ticks_are_not_taken_for_unix_time(unit, year, last_time):
+    start, step = datetime(year, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+    moments = [moment + timedelta(milliseconds=123) for moment in MOMENTS]
+    cells = [10 * ((moment - start) // step) for moment in moments]
+    with pytest.raises(FileError, match=f"--time-unit ns or --time-unit {unit}"):
+        times(cells, last_time=last_time)
+    assert times(cells, time_unit=unit).tolist() == [moment.timestamp() for moment in moments]
 
 
 def test_each_series_of_a_pipe_passes_midnight_on_its_own():

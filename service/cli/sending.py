@@ -5,13 +5,16 @@ import hashlib
 import os
 from dataclasses import dataclass
 from http import HTTPStatus
+from itertools import takewhile
 from typing import Any
+
+import numpy as np
 
 from sohmm.service.cli.arguments import read_options
 from sohmm.service.cli.client import Client, RefusalError
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.cli.main import describe
-from sohmm.service.cli.overlap import Keys
+from sohmm.service.cli.overlap import Keys, times_of
 from sohmm.service.cli.remote import Remote
 from sohmm.service.cli.resume import DoubtError, Resumption, digests_for, record_of
 from sohmm.service.cli.sources import (
@@ -54,11 +57,14 @@ class Sender:
         self, client: Client, arguments: argparse.Namespace, settings: dict[str, Any]
     ) -> None:
         self._client, self._arguments, self._settings = client, arguments, settings
+        self._is_one_series = not arguments.each_column and arguments.by in ([], ["none"])
 
     def send_all(self) -> int:
         """Return the exit status. A faulty file stops only those that share its stream."""
         files, shared = self._arguments.files, self._arguments.stream
         names = [shared] * len(files) if shared else stream_names(self._arguments)
+        if shared and files[1:]:
+            self._check_all(files, shared)
         status = 0
         for file, name in zip(files, names, strict=True):
             try:
@@ -70,15 +76,36 @@ class Sender:
                 status = 1
         return status
 
-    def _send_file(self, file: str, name: str) -> None:
-        arguments = self._arguments
+    def _check_all(self, files: list[str], name: str) -> None:
+        """Read each file as if the stream had those before it. A pipe can be read only once."""
+        settings, width = self._settings_for(name), 0
+        for file in takewhile(lambda file: file != "-" and not is_pipe(file), files):
+            options = read_options(self._arguments, settings)
+            with open_source(file, options, quiet=self._arguments.quiet) as table:
+                parts = list(table.parts)
+            if not self._is_one_series:
+                continue
+            if len(table.names) != (width := width or len(table.names)):
+                cause = f"{counted(len(table.names), 'column')} of values"
+                raise SourceError(f"{file}: it has {cause}, and {files[0]} has {width}")
+            times = times_of(parts[0][1])
+            known = times[~np.isnan(times)]
+            settings = settings | {
+                "family": options.family or ("categorical" if table.is_categorical else "real"),
+                "columns": options.stream_columns or table.columns,
+                "last_time": known[-1] if len(known) else options.last_time,
+            }
+
+    def _settings_for(self, name: str) -> dict[str, Any]:
         existing = self._client.stream(name)  # first, so that a missing server is known at once
-        settings = self._settings
-        if existing and not arguments.each_column and arguments.by in ([], ["none"]):
-            inferred = {key: existing["inferred"][key] for key in ("family", "columns")}
-            settings = (
-                existing["settings"] | inferred | settings | {"last_time": existing["last_time"]}
-            )
+        if not (existing and self._is_one_series):
+            return self._settings
+        inferred = {key: existing["inferred"][key] for key in ("family", "columns")}
+        last = {"last_time": existing["last_time"]}
+        return {**existing["settings"], **inferred, **self._settings, **last}
+
+    def _send_file(self, file: str, name: str) -> None:
+        arguments, settings = self._arguments, self._settings_for(name)
         with open_source(file, read_options(arguments, settings), quiet=arguments.quiet) as table:
             try:
                 done = self._send_live(table, name) if table.live else self._send(table, name, file)

@@ -38,6 +38,36 @@ def test_two_columns_of_one_file_do_not_mix(send, server, stream, stored):
     assert server.http.get(f"/v1/streams/{stream}.b").json()["tags"] == {"column": "b"}
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ({"value": [1, 2]}, {"value": [3, "x"]}, "2.csv: row 3"),
+        ({"value": [1, 2]}, {"value": ["up"]}, "'up' is not a number"),
+        ({"value": [1, 2]}, {"a": [3], "b": [4]}, "2 columns of values, and 1.csv has 1"),
+        ({"a": [1], "b": [2]}, {"a": [3], "c": [4]}, "no column 'b'"),
+    ],
+)
+def test_a_faulty_file_stops_all_that_share_its_stream(
+    send, server, stream, first, second, message
+):
+    files = write("1.csv", **first), write("2.csv", **second)
+    outcome = send(*files, "--stream", stream, "--all-columns")
+    assert outcome.status == 1 and message in outcome.err
+    assert server.http.get(f"/v1/streams/{stream}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "values"),
+    [
+        ({"status": ["up", "down"]}, {"status": [404]}, ["up", "down", "404"]),
+        ({"time": [5], "value": [1]}, {"time": [1900], "value": [2]}, [1, 2]),
+    ],
+)
+def test_a_later_file_is_read_by_what_the_first_showed(send, stream, stored, first, second, values):
+    assert send(write("1.csv", **first), write("2.csv", **second), "--stream", stream).status == 0
+    assert stored(stream) == values
+
+
 def test_a_faulty_file_does_not_stop_the_others(send, server, stream, stored):
     outcome = send(write(f"{stream}-a.csv", value=[1, "x"]), write(f"{stream}-b.csv", value=[1]))
     assert outcome.status == 1 and "row 3" in outcome.err

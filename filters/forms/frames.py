@@ -9,15 +9,14 @@ import pandas
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.forms.results import Batch, Forecast, Hindsight, States, Values
-from sohmm.filters.forms.words import value_names
+from sohmm.filters.forms.words import FIGURES, value_names
 
 Row = dict[str, Any]
-_FIGURES = "probability", "state_count", "new_state_probability", "log_predictive", "anomaly_score"
 
 
 def of_batch(batch: Batch) -> pandas.DataFrame:
     results: Row = {"state": pandas.arrays.IntegerArray(batch.state, batch.state == 0)}
-    results |= {name: getattr(batch, name) for name in _FIGURES}
+    results |= {name: getattr(batch, name) for name in FIGURES}
     if batch.detail is not None:
         results |= {name: [getattr(one, name) for one in batch.detail] for name in ("mean", "sd")}
         chances = pandas.DataFrame([one.state_probabilities for one in batch.detail])

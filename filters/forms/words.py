@@ -1,5 +1,8 @@
 """Names and counts as a person is shown them."""
 
+# The columns that follow `state` in any table of live results.
+FIGURES = "probability", "state_count", "new_state_probability", "log_predictive", "anomaly_score"
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,17 +11,10 @@ from numpy.typing import NDArray
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.forms.results import Batch, symbol_text
+from sohmm.filters.forms.words import FIGURES, value_names
 
 Column = NDArray[Any] | Sequence[str | bool | None]
 
-_FIGURES = (
-    "state",
-    "probability",
-    "state_count",
-    "new_state_probability",
-    "log_predictive",
-    "anomaly_score",
-)
 _DETAIL = ("mean", "sd", "state_probabilities")
 # Spreadsheets in many countries also start a new cell after a semicolon or a tab.
 _FORMULA = re.compile(r'(^|[;\t\r\n])((?:[^\S\t\r\n]|")*[-=+@\uff0d\uff1d\uff0b\uff20])')
@@ -37,7 +30,7 @@ def results_csv(
     calendar: bool = True,
 ) -> bytes:
     """Return a row an observation. Times are ISO 8601, or plain seconds if not `calendar`."""
-    figures = {name: _cells(getattr(batch, name)) for name in _FIGURES}
+    figures = {name: _cells(getattr(batch, name)) for name in ("state", *FIGURES)}
     figures["state"] = [b"" if cell == b"0" else cell for cell in figures["state"]]
     figures |= {name: _cells(column) for name, column in extra.items()}
     taken = {"t", "time", *figures, *(_DETAIL if batch.detail is not None else ())}
@@ -71,7 +64,7 @@ def _values(batch: Batch, taken: set[str]) -> dict[str, list[bytes]]:
     if width == 1:
         return {"value": _cells(numbers[:, 0])}
     numbers = np.broadcast_to(numbers, (len(numbers), width))  # rows from before the first value
-    names = batch.columns or [f"value_{place}" for place in range(width)]
+    names = value_names(batch.columns, width)
     return {_unique(defused(name), taken): _cells(numbers[:, p]) for p, name in enumerate(names)}
 
 

@@ -2,8 +2,9 @@
 
 Profiles come from each cycle's history, less either a slow level or the levels of the states. They
 are then judged on the rows that the states rest on, each row by the cycles other than its own. A
-profile is taken if it tightens the states, or tells as well as they do when they will switch. One
-that blurs them, as the mean day of a machine with loose hours would, is not.
+profile is taken if it tightens the states, or foretells a brief one such as a nightly job. States
+that fill much of the day are a machine's timetable, and give way only in a stream that has a season
+anyway, as a weekend does.
 """
 
 import math
@@ -21,11 +22,13 @@ from sohmm.filters.inference.effects import gain, relative, take_out
 # Nats a row by which what is in force must be beaten, so that seasons do not come and go.
 INERTIA = 0.03
 # Nats that a season must gain to be taken unasked.
-LEAST_GAIN = 30.0
+LEAST_GAIN = 20.0
+# A state with this share of the rows is part of a timetable, which is worth so many nats a row.
+WIDE, TIMETABLE = 0.08, 0.15
 # What it costs to tell states apart: a share of their entropy, and nats a switch, up to nats a row.
 ENTROPY_SHARE, SWITCH_COST, MOST_LABEL_COST = 0.3, 10.0, 0.4
-# States within this many spreads are at one level.
-SAME_LEVEL = 1.5
+# States within this many spreads are at one level, and beyond this many plainly apart.
+SAME_LEVEL, FAR_APART = 1.5, 4.0
 # Turns of the shortest cycle before states may be absorbed: over fewer, anything can be punctual.
 PUNCTUAL = 4
 LEAST_BINS = 4
@@ -59,18 +62,32 @@ class Column:
     """Whether states may give way to a season that predicts them."""
 
     def judged(self, profiles: list[Floats], effects: Floats, scale: Floats) -> Choice:
-        adjusted, states = take_out(self.values, effects, scale), np.unique(self.path)
+        adjusted, states = take_out(self.values, effects, scale), range(self.path.max() + 1)
         cost, figures = float(np.log(gain(effects, scale)).sum()), []
-        for state in states.tolist():
+        for state in states:
             rows = adjusted[self.path == state]
             level = np.partition(rows, len(rows) // 2)[len(rows) // 2]
             own, spread = cost_of(rows - level, self.least_noise)
             cost += own
             figures.append((level, spread))
-        is_proven = len(self.cycles[0].history) >= PUNCTUAL * len(self.cycles[0].profile)
-        if self.may_absorb and is_proven and len(states) > 1:
-            cost += _label_cost(np.array(figures), np.searchsorted(states, self.path))
+        if len(states) > 1:
+            cost += self._label_cost(np.array(figures))
         return Choice(profiles, effects, scale, cost)
+
+    def _label_cost(self, figures: Floats) -> float:
+        """Of saying at which level each row is. `figures` holds each state's level and spread."""
+        levels, shortest = _levels(figures, SAME_LEVEL)[self.path], self.cycles[0]
+        sizes, wide = np.bincount(levels), figures[np.bincount(self.path) > WIDE * len(levels)]
+        is_seasonal = self.is_declared or any(cycle.profile.any() for cycle in self.cycles)
+        # Pieces of a wave lie side by side, and a machine's states far apart.
+        is_timetable = len(wide) > 1 and _levels(wide, FAR_APART).max() == len(wide) - 1
+        if is_timetable and not (is_seasonal and self.may_absorb):
+            return -TIMETABLE * len(levels)
+        if not self.may_absorb or len(shortest.history) < PUNCTUAL * len(shortest.profile):
+            return 0.0
+        entropy = float(sizes @ np.log(len(levels) / sizes))
+        cost = ENTROPY_SHARE * entropy + SWITCH_COST * np.count_nonzero(np.diff(levels))
+        return min(cost, MOST_LABEL_COST * len(levels))
 
     def choose(self, current: Choice, may_rescale: bool) -> Choice:
         """Return `current` itself if nothing is better."""
@@ -80,14 +97,14 @@ class Column:
 
         def priced(choice: Choice) -> float:
             pairs = zip(choice.profiles, current.profiles, strict=True)
-            added = sum(new.any() and not old.any() for new, old in pairs)
+            added = [new for new, old in pairs if new.any() and not old.any()]
+            # Dependent rows can favour a broad profile by chance, and hardly a narrow one.
+            price = sum(LEAST_GAIN + margin * np.abs(p).mean() ** 2 / (p * p).mean() for p in added)
             rescaled = choice.scale[0] != current.scale[0]
-            return float(
-                choice.cost + LEAST_GAIN * added * (not self.is_declared) + margin * rescaled
-            )
+            return float(choice.cost + price * (not self.is_declared) + margin * rescaled)
 
         best = min(self._choices(current.scale), key=priced, default=None)
-        if best is not None and may_rescale:
+        if best is not None and may_rescale and best.cost < current.cost + margin:
             scales = other_scales(self.values, float(self.values.mean()), best.scale)
             for scale in scales:  # Another scale is worth a fit if these effects nearly suit it.
                 if self.judged(best.profiles, best.effects, scale).cost < best.cost + margin:
@@ -102,7 +119,11 @@ class Column:
 
     def _choices(self, scale: Floats) -> list[Choice]:
         choices = []
-        for by_state in (False, True) if self.path.any() else (False,):
+        for by_state in (
+            (False, True)
+            if np.sort(np.bincount(self.path))[:-1].sum() > WIDE * len(self.path)
+            else (False,)
+        ):
             profiles = [np.zeros(len(cycle.profile)) for cycle in self.cycles]
             effects, fitted = np.zeros((len(self.values), 1)), list[Cycle]()
             for place, cycle in enumerate(self.cycles):
@@ -155,13 +176,9 @@ def _mean_effect(fine: Cycle, coarse: Cycle, count: int, scale: Floats) -> Float
     return np.asarray(effects.reshape(count, points).mean(axis=1))
 
 
-def _label_cost(figures: Floats, path: Ints) -> float:
-    """Of saying at which level each row is. `figures` holds each state's level and spread."""
+def _levels(figures: Floats, apart: float) -> Ints:
+    """Number the distinct levels of states, given each one's level and spread."""
     order = np.argsort(figures[:, 0])
     levels, spreads = figures[order].T
-    is_apart = np.diff(levels) > SAME_LEVEL * np.maximum(spreads[1:], spreads[:-1])
-    groups = np.cumsum(np.append(0, is_apart))[np.argsort(order)][path]
-    sizes = np.bincount(groups)
-    entropy = float(sizes @ np.log(len(path) / sizes))
-    cost = ENTROPY_SHARE * entropy + SWITCH_COST * np.count_nonzero(np.diff(groups))
-    return min(cost, MOST_LABEL_COST * len(path))
+    is_apart = np.diff(levels) > apart * np.maximum(spreads[1:], spreads[:-1])
+    return np.asarray(np.cumsum(np.append(0, is_apart))[np.argsort(order)])

@@ -31,5 +31,8 @@ def misfit(standardised: Floats) -> Floats:
 
 def cost_of(residuals: Floats, least: float) -> tuple[float, float]:
     """Nats, up to a constant, at the residuals' own spread; and that spread."""
-    spread = spread_of(residuals, least)
+    spread, squares = spread_of(residuals, least), residuals * residuals
+    for _ in range(2):  # A quantile alone jumps about among rounded values.
+        weighed = float((squares / (DOF + squares / spread**2)).sum()) * (DOF + 1)
+        spread = max(math.sqrt(weighed / len(squares)), least)
     return float(misfit(residuals / spread).sum()) + len(residuals) * math.log(spread), spread

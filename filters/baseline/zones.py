@@ -42,9 +42,16 @@ class Zone(NamedTuple):
     def local(self, times: Floats) -> Floats:
         if self.name == "UTC":
             return times + self.shift
-        quarters, places = np.unique(np.nan_to_num(times) // QUARTER, return_inverse=True)
-        offsets = np.array([_offset(self.name, int(quarter)) for quarter in quarters.tolist()])
-        return np.asarray(times + self.shift + offsets[places])
+        quarters = np.nan_to_num(times) // QUARTER
+        days, places = np.unique(quarters * QUARTER // DAY, return_inverse=True)
+        starts = [int(day) * DAY // QUARTER for day in days.tolist()]
+        offsets, after = (
+            np.array([_offset(self.name, start + later) for start in starts])[places]
+            for later in (0, DAY // QUARTER)
+        )
+        changing = np.flatnonzero(offsets != after)
+        offsets[changing] = [_offset(self.name, int(quarter)) for quarter in quarters[changing]]
+        return np.asarray(times + self.shift + offsets)
 
     def rivals(self, now: float) -> list["Zone"]:
         """Zones whose clocks agreed with this one's a few days ago, and no longer do."""

@@ -199,7 +199,7 @@ class Engine:
 
     def _tally_oldest(self) -> None:
         """Count the rows that may leave the window in this review."""
-        oldest = self.learner.marks["t"][: -stream.window_length(self.settings)]
+        oldest = self.learner.marks["t"][: -self.learner.retained]
         self.tally(int(oldest[-1]) if len(oldest) else self.tallied)
 
     def _search(self) -> Search:
@@ -212,6 +212,7 @@ class Engine:
             max(support, settings.min_duration or 0),
             settings.min_duration or 1,
             settings.half_life is not None,
+            self.learner.schedule.caution(int(self.status["observed"])),
         )
 
     def _review(self, time: float) -> list[Event]:

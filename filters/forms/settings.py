@@ -200,9 +200,9 @@ class Settings(Fields):
     def check_form(self, family: str | None, columns: int) -> None:
         """Refuse values of a family and width that these settings cannot serve."""
         if family in ("counts", "categorical"):
-            self._refuse(f"the {family} family", "ar_order", "transform", "inputs")
+            self._refuse(f"the {family} family", "transform", "inputs")
         if family == "categorical":
-            self._refuse("the categorical family", "min_change", "period")
+            self._refuse("the categorical family", "ar_order", "min_change", "period")
         if self.textbook is not None and (columns > 1 or family == "categorical"):
             raise InputError("textbook mode takes single real values or counts")
         if family == "categorical" and columns > 1:

@@ -9,7 +9,6 @@ from sohmm.filters.inference.effects import gain
 from sohmm.filters.inference.layout import Live, Records
 from sohmm.filters.inference.step import step
 from sohmm.filters.inference.window import FLOAT_NOISE, append, effect_on, fill_rows, tick
-from sohmm.filters.limits import ANOMALY_SCORE
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import inlined, kernel
 
@@ -120,7 +119,8 @@ def _log_stretch(live: Live, row: int) -> float:
 def _track_surprise(live: Live, score: float) -> None:
     status = live.status[0]
     blandness = -special.log(1 + 1e-9 - special.exp(-score * math.log(10))) / math.log(10)
-    surprise = min(max(score, _strayed(live)), SHOCK)
+    strayed, is_held = _strayed(live)
+    surprise, blandness = min(max(score, strayed), SHOCK), 0.0 if is_held else blandness
     status["excess"] = min(max(status["excess"] + surprise - ORDINARY, 0.0), 2 * ALARM)
     status["lack"] = min(max(status["lack"] + min(blandness, SHOCK / 2) - ORDINARY, 0.0), 2 * ALARM)
     if status["excess"] == 0:
@@ -130,12 +130,14 @@ def _track_surprise(live: Live, score: float) -> None:
 
 
 @inlined
-def _strayed(live: Live) -> float:
-    """A rough score of the distance from the state's level, which autoregression soon forgives."""
+def _strayed(live: Live) -> tuple[float, bool]:
+    """A rough score of the distance from the state's level, which autoregression soon forgives;
+    and whether the state is as quiet as values can be, so that none can be too bland for it.
+    """
     mixture, modes, columns = live.mixture, len(live.mixture.owner), len(live.constant)
     if live.space.family != REAL or modes == 0:
-        return 0.0
-    main, most, furthest = 0, 0.0, 0.0
+        return 0.0, False
+    main, most, furthest, is_held = 0, 0.0, 0.0, True
     for mode in range(modes):
         weight = mixture.weight[mode] + mixture.weight[modes + mode]
         if weight * live.probabilities[mixture.owner[mode]] > most:
@@ -143,7 +145,8 @@ def _strayed(live: Live) -> float:
     for j in range(columns):
         apart = live.work.row.values[j, 0] - mixture.densities.location[main, j]
         furthest = max(furthest, abs(apart) / mixture.densities.scale[main, j])
-    return (0.5 * furthest * furthest - STRAYING - math.log(columns)) / math.log(10)
+        is_held &= mixture.densities.scale[main, j] ** 2 < 2 * live.space.floor[j]
+    return (0.5 * furthest * furthest - STRAYING - math.log(columns)) / math.log(10), is_held
 
 
 @inlined
@@ -284,5 +287,5 @@ def _publish(live: Live, results: Records, i: int) -> None:
     )
     if label and label != status["announced"] and best > CONFIDENT and lasting:
         result["left"], status["announced"] = status["announced"], label
-    if result["left"] or result["anomaly_score"] >= ANOMALY_SCORE:
+    if result["left"]:
         status["eventful"] = 1

@@ -18,10 +18,16 @@ CHANCE_MEMORY = 1.5
 LAGS, CLIP = 16, 4.0
 # Nats at which densities would switch state, and the share of rows that they may get wrong.
 SWITCH, AGREEMENT = 6.0, 0.1
+# A switch is a step if this share of the distance is made at once.
+SUDDEN = 0.6
 
 CONTRAST = np.dtype(
     [
         ("distance", "f8"),  # between their means, in their spread, in the clearest column
+        (
+            "step",
+            "f8",
+        ),  # the jump at a switch, in usual changes, if that makes most of the distance
         ("clarity", "f8"),  # nats by which one value tells the two apart
         ("visibility", "f8"),  # nats by which a visit to the fainter one does
         ("memory", "f8"),  # from 0 to 1, how much their sequels differ
@@ -43,7 +49,7 @@ def contrast(trial: Trial) -> tuple[Records, Floats]:
         trial.path,
         fit.moves,
         fit.total.moves,
-        trial.block.timeline.tick,
+        trial.model.by_state(fit.total.level.count) + fit.total.outliers + 1e-9,
     )
 
 
@@ -57,7 +63,7 @@ def _contrast(
     path: Ints,
     moves: Floats,
     all_moves: Floats,
-    tick: float,
+    counts: Floats,
 ) -> tuple[Records, Floats]:
     states, length = likelihoods.shape
     out, line = np.zeros(states * (states - 1) // 2, CONTRAST), np.empty(length)
@@ -85,18 +91,40 @@ def _contrast(
             # A state with no rows here is judged by the other's.
             of_a, of_b = of_a if sizes[a] else math.inf, of_b if sizes[b] else math.inf
             out[pair]["visibility"] = min(of_a / visits[0], of_b / visits[1])
-            out[pair]["memory"] = _memory(all_moves, tick, a, b)
+            out[pair]["memory"] = _memory(all_moves, counts, a, b)
             out[pair]["misfit"] = (misfits[a] + misfits[b]) / max(sizes[a] + sizes[b], 1.0)
+            clearest = 0
             for j in range(len(values)):
                 spread = math.sqrt((variances[a, j] + variances[b, j]) / 2 + grain[j])
-                out[pair]["distance"] = max(
-                    out[pair]["distance"], abs(means[a, j] - means[b, j]) / spread
-                )
+                if abs(means[a, j] - means[b, j]) / spread > out[pair]["distance"]:
+                    out[pair]["distance"], clearest = abs(means[a, j] - means[b, j]) / spread, j
+            apart = means[b, clearest] - means[a, clearest]
+            out[pair]["step"] = _step(values[clearest], path, a, b, apart, grain[clearest])
             if family == CATEGORICAL:  # That of two normal laws as easily told apart.
                 out[pair]["distance"] = math.sqrt(2 * max(out[pair]["clarity"], 0.0))
             out[pair]["agrees"] = _agrees(logs, path, a, b)
             pair += 1
     return out, misfits
+
+
+@inner
+def _step(line: Floats, path: Ints, first: int, second: int, apart: float, grain: float) -> float:
+    """A row on each side of a switch may be on its way."""
+    jumps = switches = changes = stays = 0.0
+    for t in range(2, len(path) - 1):
+        if path[t] == first or path[t] == second:
+            if path[t - 1] == path[t]:
+                changes, stays = changes + min(abs(line[t] - line[t - 1]), abs(apart)), stays + 1
+            elif path[t - 1] + path[t] == first + second:
+                jump = (
+                    (line[t + 1] - line[t - 2])
+                    / (apart + 1e-300)
+                    * (1 if path[t] == second else -1)
+                )
+                jumps, switches = jumps + min(jump, 1.0), switches + 1
+    if not jumps > SUDDEN * switches:
+        return 0.0
+    return float(jumps / switches * abs(apart) / (changes / max(stays, 1.0) + math.sqrt(grain)))
 
 
 @inner
@@ -142,21 +170,21 @@ def _describe(line: Floats, is_symmetric: bool) -> tuple[float, float, float]:
 
 
 @inner
-def _memory(moves: Floats, tick: float, first: int, second: int) -> float:
+def _memory(moves: Floats, counts: Floats, first: int, second: int) -> float:
     """The share of the doubt about which of two states came before that the next state settles."""
     total = -CHANCE_MEMORY
-    sizes = moves[first, first] / tick + 1e-9, moves[second, second] / tick + 1e-9
+    sizes = counts[first], counts[second]
     for to in range(len(moves)):
-        counts = _onward(moves, tick, first, to), _onward(moves, tick, second, to)
+        onward = _onward(moves, counts, first, to), _onward(moves, counts, second, to)
         for side in range(2):
-            pooled = (counts[0] + counts[1]) / (sizes[0] + sizes[1])
-            total += counts[side] * math.log(counts[side] / sizes[side] / pooled)
+            pooled = (onward[0] + onward[1]) / (sizes[0] + sizes[1])
+            total += onward[side] * math.log(onward[side] / sizes[side] / pooled)
     entropy = sizes[0] * math.log1p(sizes[1] / sizes[0])
     return float(total / (entropy + sizes[1] * math.log1p(sizes[0] / sizes[1])))
 
 
 @inner
-def _onward(moves: Floats, tick: float, origin: int, to: int) -> float:
+def _onward(moves: Floats, counts: Floats, origin: int, to: int) -> float:
     if to != origin:
         return float(moves[origin, to]) + 1e-9
-    return max(float(moves[origin, origin]) / tick - jumps_from(moves, origin), 1e-9)
+    return max(float(counts[origin]) - jumps_from(moves, origin), 1e-9)

@@ -20,8 +20,9 @@ from sohmm.filters.learning.memory import Memory
 from sohmm.filters.learning.model import Model
 
 # Seasons are fitted again once the history is this much longer, and every few cycles once found.
-GROWTH, CYCLES_BETWEEN = 0.3, 2
+GROWTH, CYCLES_BETWEEN = 0.35, 5
 LEAST_ROWS = 48
+TELLING_PART = 0.125
 # Nats by which the values must follow a change of the clocks.
 CLOCK_CHANGE = 10.0
 
@@ -143,11 +144,22 @@ class Explainer:
         steps = np.array([spread_of(np.append(line, 0.0), 0.1) for line in usual.T])
         return float(misfit(apart).sum(axis=0) @ np.minimum(steps / math.sqrt(2), 1.0))
 
+    def _age(self) -> float:
+        """Seconds that the history and the window span; NaN without times."""
+        longest, clock = self.baseline.cycles[-1], self.window.clock[0]
+        began = longest.origin + longest.first * longest.width if len(longest.history) else math.inf
+        return float(clock["time"] - np.fmin(began, self.window.marks["time"][self.lead]))
+
+    def awaits_season(self) -> bool:
+        """Whether enough of a cycle has gone to pass for a change, and too little for a fit."""
+        baseline = self.baseline
+        if not baseline.cycles or math.isfinite(baseline.fitted):
+            return False
+        return TELLING_PART < self._age() / baseline.cycles[0].seconds < 1 / TELLING_PART
+
     def is_calendar_due(self, is_declared: bool) -> bool:
-        baseline, marks = self.baseline, self.window.marks
-        now, longest = float(self.window.clock["time"][0]), baseline.cycles[-1]
-        began = longest.middles(longest.first, 1)[0] if len(longest.history) else math.inf
-        age, since = now - np.fmin(began, marks["time"][self.lead]), abs(now - baseline.fitted)
+        baseline, age = self.baseline, self._age()
+        since = abs(float(self.window.clock["time"][0]) - baseline.fitted)
         firsts = [cycle.seconds * (1.3 if is_declared else 2) for cycle in baseline.cycles]
         if not age >= firsts[0] or self.window.clock["size"][0] < LEAST_ROWS * (not is_declared):
             return False
@@ -159,7 +171,8 @@ class Explainer:
     def by_calendar(self, is_declared: bool, may_absorb: bool) -> Revision | None:
         baseline, window, rows = self.baseline, self.window, self._rows
         baseline.fitted, size = float(window.clock["time"][0]), int(window.clock["size"][0])
-        baseline.spacing = np.nan_to_num(usual_spacing(window.marks["time"][:size])).item()
+        if not math.isnan(spacing := usual_spacing(window.marks["time"][:size])):
+            baseline.spacing = spacing
         cycles, values = self.cycles_with(size - self.lead), self._without_inputs(rows)
         local, effects = baseline.zone.local(rows.times), rows.effects.copy()
         of_inputs = baseline.response.effects(rows.inputs)
@@ -187,7 +200,7 @@ class Explainer:
             for profile, new in zip(profiles, chosen.profiles, strict=True):
                 profile[:, j] = new
             if not is_same_kind or chosen.cost < current.cost - 3 * INERTIA * len(path):
-                scale[:], effects[:, j], is_revised = chosen.scale, of_inputs[:, j], True
+                scale[:], is_revised = chosen.scale, True
                 effects[kept, j] = combined(of_inputs[kept, j], chosen.effects, scale)
         baseline.cycles = [
             c._replace(profile=p) for c, p in zip(baseline.cycles, profiles, strict=True)

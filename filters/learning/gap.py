@@ -50,8 +50,8 @@ class Criterion(NamedTuple):
     """Blocks' worth of belief that the two states have the same spread."""
     slope: float = 1.5
     """The weight of a slope beside a level."""
-    step: float = 4.0
-    jump: float = 8.0
+    step: float = 3.0
+    jump: float = 6.0
     """A sudden step needs only this many spreads, if it was this many of the usual changes."""
 
 

@@ -36,6 +36,8 @@ MOST_EVIDENCE = 16384
 # EM looks again once a state has gained this share of its evidence; with more than a few
 # states, proportionally more, as each look costs more and there are more to ask for one.
 GROWTH, FEW_STATES = 0.3, 8
+# States that are plain noise, and have not changed in this many values, need few rows revisited.
+SETTLED, SETTLED_ROWS = 12_000, 512
 
 
 class Learner:
@@ -59,6 +61,18 @@ class Learner:
     def marks(self) -> Records:
         """Of the rows that EM sees."""
         return self.live.window.marks[self.schedule.lead : self.live.window.clock["size"][0]]
+
+    @property
+    def retained(self) -> int:
+        """Rows that stay in the window after a review. The fewer, the less often it fills."""
+        length, quiet = (
+            stream.window_length(self.settings),
+            self.status["observed"] - self.schedule.changed,
+        )
+        is_plain = length == stream.WINDOW and len(self.live.window.season) == 1
+        return (
+            SETTLED_ROWS if quiet > SETTLED and is_plain and self.model.is_white().all() else length
+        )
 
     def block(self) -> Block:
         decay = 0.5 ** (1 / self.settings.half_life) if self.settings.half_life else 1.0
@@ -190,6 +204,8 @@ class Learner:
     def adopt(self, structure: Structure, reseed: bool) -> None:
         """Put the model in the filter, whose particles go on unless `reseed` is set."""
         trial, observed, stays = structure.trial, int(self.status["observed"]), None
+        # Whole blocks of every rung, so that the ladder need only be shifted.
+        surplus = (len(self.marks) - self.retained) // WIDEST * WIDEST
         self.model = model = trial.model
         self.marks["state"] = trial.path
         self.live.window.marks["state"][: self.schedule.lead] = 0  # Theirs may be gone.
@@ -211,8 +227,6 @@ class Learner:
         live.allowance[:] = np.maximum(growth * model.by_state(model.total.level.count), 1.5)
         self.status["birth"] = self.schedule.birth_chance(observed, model.mixture.weight[-1])
         self.status["tick"] = trial.block.timeline.tick
-        # Whole blocks of every rung, so that the ladder need only be shifted.
-        surplus = (len(self.marks) - stream.window_length(self.settings)) // WIDEST * WIDEST
         if surplus > 0:
             self._remember(surplus)
             self._fold(trial, stays, surplus)

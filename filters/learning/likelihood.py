@@ -53,8 +53,8 @@ def value(trial: Trial) -> float:
 
 
 def own_rows(trial: Trial, *states: int) -> tuple[Ints, Floats]:
-    """The rows of some states, and the share of each of their modes in them."""
-    index = np.flatnonzero(np.isin(trial.path, states))
+    """The rows of one state or two, and the share of each of their modes in them."""
+    index = np.flatnonzero((trial.path == states[0]) | (trial.path == states[-1]))
     shares = np.concatenate([trial.parts[state].shares[:, index] for state in states])
     return index, shares / trial.smoothed[list(states)][:, index].sum(axis=0)
 

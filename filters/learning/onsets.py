@@ -122,7 +122,7 @@ def _best_break(rule: Criterion, blocks: Floats, space: Space, rung: int, back: 
     for i in range(first, size - LEAST_BLOCKS + 1):
         scale[i] = size / (i * (size - i))
     for f in range(features):
-        steps = total = squares = tail = most = 0.0
+        steps = total = squares = tail = most = turns = 0.0
         for i in range(size):
             value = blocks[i, f] - blocks[size - 1, f]
             line[i] = value if not math.isnan(value) else line[i - 1] if i else 0.0
@@ -131,7 +131,11 @@ def _best_break(rule: Criterion, blocks: Floats, space: Space, rung: int, back: 
         for i in range(1, size):
             squares += (line[i] - mean) ** 2
             steps += abs(line[i] - line[i - 1])
-        noise = (0.9 * steps / size) ** 2 + 0.1 * squares / size + feature_floor(space, rung, f)
+            turns += (line[i] - line[i - 1]) * (line[i - 1] - line[max(i - 2, 0)]) <= 0
+        # Any cut of a trend is a shift of its level, which would hide where its slope changed.
+        trend = max(1 - 3 * turns / size, 0.0) * (f < lines)
+        noise = (0.9 * steps / size) ** 2 + (0.1 + trend) * squares / size
+        noise += feature_floor(space, rung, f)
         for i in range(size - 1, first - 1, -1):
             tail += line[i] - mean
             shift = tail * tail * scale[i] / noise

@@ -6,11 +6,11 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.inference import run
-from sohmm.filters.learning import doubt, fleet, moves, stream
+from sohmm.filters.learning import doubt, fleet, moves, staircase, stream
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
 from sohmm.filters.learning.revising import revised
-from sohmm.filters.learning.search import Search
+from sohmm.filters.learning.search import FREE, Search
 from sohmm.filters.learning.structure import Structure
 
 # A run of odd values that has led nowhere in this many rows is how the stream is.
@@ -19,6 +19,8 @@ LONGEST_ALARM = 128
 SUSPECT_SHARE = 0.08
 # Nats a row of misfit at which a change of states counts as churn.
 UNSOUND = 0.5
+# The share of a whole drift that a birth can come of.
+PRESSED = 0.3
 
 
 @dataclass
@@ -39,12 +41,17 @@ class Review:
         if not status["warming"] and self.reason != run.NOVELTY:
             since, schedule.scanned = observed - schedule.scanned, observed
             onset = self.search.onset(
-                learner.rows(), learner.live.space, since, proposed, self._is_white()
+                learner.rows(),
+                learner.live.space,
+                since,
+                proposed,
+                self._is_white() or (bool(learner.baseline.in_force)),
             )
             schedule.onset_chance = doubt.chance_of_onset(self.search.best_gap)
         if self.reason == run.SCAN and not onset and not (proposed and self._is_white()):
             return None
 
+        self.search.margin = schedule.margin(observed, learner.explainer().awaits_season())
         trial = learner.refit(self.reason)
         # EM would absorb a candidate that is still gathering support.
         is_calm = self.reason == run.CANDIDATE or learner.live.probabilities[-1] <= run.CONFIDENT
@@ -64,9 +71,11 @@ class Review:
             structure, self.drifted = start, {}
         if structure.origins != start.origins:
             is_unsound = structure.states < start.states or structure.misfit > UNSOUND
-            schedule.note_change(observed, is_unsound)
+            merged = max(start.states - structure.states, 0) * (not self.search.is_retrial)
+            schedule.note_change(observed, is_unsound, merged)
             self._calm()
         schedule.more, schedule.fewer = doubt.weigh(structure, observed, self.search.best_surplus)
+        schedule.salience = structure.salience
         status["due"] = max(schedule.next_search, observed + 1)
         return structure
 
@@ -104,6 +113,14 @@ class Review:
             born = self.search.candidate(start, proposed)
             if born is None and self.reason == run.CANDIDATE:
                 self.learner.schedule.note_refusal()
+        if born and (drifted := self._drifted(start, is_pressed=True)):
+            return drifted
+        state = int(start.trial.path[-1])
+        if born is None and self.search.holds[state] == FREE:
+            born = staircase.dealt(start, state, self.search.support)
+        if born and born.states > start.states:  # No label for what the next search would merge.
+            merged = self.search.merger(born, self.learner.references(born))
+            born = None if merged and merged.is_new.sum() < born.is_new.sum() else born
         return born or fleet.calibrated(start, self.search.given)
 
     def _searched(self, start: Structure) -> Structure:
@@ -128,22 +145,26 @@ class Review:
             structure = merged
         return structure
 
-    def _drifted(self, structure: Structure) -> Structure | None:
+    def _drifted(self, structure: Structure, is_pressed: bool = False) -> Structure | None:
         """A state that has moved gets a new label.
 
         Its reference is renewed instead if a half-life asks for that, if all the states have moved
-        together, or if most of its columns have stayed.
+        together, or if most of its columns have stayed. `is_pressed` asks only whether they have
+        moved together, by the little that is about to make a new state.
         """
         if structure.sizes.max() < 2 * SETTLED:
             return None
         references, path = self.learner.references(structure), structure.trial.path
         present = np.flatnonzero(np.bincount(path) >= LEAST_ROWS)
         drifts = np.array([references.drift(state) for state in present.tolist()])
+        drifts /= PRESSED if is_pressed else 1.0
         if not len(present) or np.abs(drifts).max() < 1:
             return None
         most, column = np.unravel_index(np.abs(drifts).argmax(), drifts.shape)
         along = drifts[:, column] * np.sign(drifts[most, column])
         together = len(present) > 1 and along.min() > 0.5
+        if is_pressed and not together:
+            return None
         is_local = 2 * np.count_nonzero(np.abs(drifts[most]) > 0.5) < drifts.shape[1]
         if not (together or is_local or self.learner.settings.half_life):
             return self.search.departure(structure, references.latest(int(present[most])))

@@ -19,7 +19,7 @@ def revised(
     explainer, revision = learner.explainer(), None
     if len(baseline.latest) > 1 and (is_odd or is_searching):
         revision = explainer.by_inputs()
-    if revision is None and baseline.cycles:
+    if revision is None and baseline.cycles and (is_odd or is_searching):
         revision = explainer.by_summer_time()
     if revision is None and baseline.cycles and explainer.is_calendar_due(is_declared):
         learner.marks["state"] = trial.path

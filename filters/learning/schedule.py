@@ -18,6 +18,13 @@ HOPE, PATIENCE = 10.0, 600
 REFUSAL_COST, MOST_REFUSALS = 2.0, 16
 # Churn halves in this many values. It doubles the rows that a new state needs, up to a limit.
 CHURN_HALF_LIFE, MOST_CHURN, MOST_SUPPORT = 2000.0, 6, 20
+# Nats more that a state needs for each unit of churn past the first, and while it may be part of a
+# day that has yet to come round again.
+CHURN_COST, UNSEEN_SEASON = 20.0, 8.0
+# Each state that was merged away adds this share to the gap that a birth needs, until it fades.
+REGRET_COST, REGRET_HALF_LIFE = 0.1, 10_000.0
+# A stream has not yet shown its variety: after this many values a birth still needs twice the gap.
+YOUTH = 25.0
 # An unseen state gets a quarter of a prior count among the values so far, and never less than this
 # chance a step, so that a stream that was long quiet still takes a new regime at once.
 LEAST_BIRTH = 1e-5
@@ -31,6 +38,10 @@ class Schedule:
     """When the states last changed."""
     churn: float = 0.0
     """Recent changes that the densities did not bear out. Each makes a new state need more rows."""
+    regrets: float = 0.0
+    """States that were merged away. Each makes a birth need a wider gap, for a long while."""
+    salience: float = 1.0
+    """How much wider than need be the gaps between the main states are."""
     refusals: int = 0
     """Candidates lately turned down. Each makes the next need more evidence."""
     scanned: int = 0
@@ -74,7 +85,8 @@ class Schedule:
     def note_refusal(self) -> None:
         self.refusals = min(self.refusals + 1, MOST_REFUSALS)
 
-    def note_change(self, observed: int, is_unsound: bool) -> None:
+    def note_change(self, observed: int, is_unsound: bool, merged: int) -> None:
+        self.regrets = min(self._regrets(observed) + merged, MOST_CHURN)
         self.churn = min(self._churn(observed) + is_unsound, MOST_CHURN)
         self.changed, self.refusals, self.next_division = observed, self.refusals // 2, 0
         self.next_search = min(self.next_search, observed + self._search_gap(observed))
@@ -82,6 +94,16 @@ class Schedule:
 
     def _churn(self, observed: int) -> float:
         return float(self.churn * 0.5 ** (max(observed - self.changed, 0) / CHURN_HALF_LIFE))
+
+    def _regrets(self, observed: int) -> float:
+        return float(self.regrets * 0.5 ** (max(observed - self.changed, 0) / REGRET_HALF_LIFE))
+
+    def caution(self, observed: int) -> float:
+        return max(1 + REGRET_COST * self._regrets(observed), self.salience, 1 + YOUTH / observed)
+
+    def margin(self, observed: int, awaits_season: bool) -> float:
+        """Nats that likelihood must find for a state, beyond the usual."""
+        return UNSEEN_SEASON * awaits_season + CHURN_COST * max(self._churn(observed) - 1.5, 0)
 
     def support(self, observed: int) -> int:
         """Rows that a new state needs."""

@@ -16,6 +16,7 @@ from sohmm.filters.learning import cuts, gap, likelihood, moves, trust
 from sohmm.filters.learning.fleet import counterpart
 from sohmm.filters.learning.likelihood import fitted, own_rows, surplus, value
 from sohmm.filters.learning.onsets import scan
+from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import References
 from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
 from sohmm.filters.learning.schedule import HOPE
@@ -26,17 +27,20 @@ from sohmm.filters.learning.survey import survey
 # free one. One that has a name does not merge at all.
 FREE, GIVEN, NAMED = range(3)
 # The gap that a birth needs is the number of states to this power, as each is one more to resemble.
-CROWDING = 0.1
+CROWDING = 0.18
+# From states other than the one that it leaves, it needs a share of that: less from one with fewer
+# rows, which is too vague to be far from anything.
+VETO, SMALL_VETO = 0.85, 0.4
 # Passes of EM for a division, which stops sooner once it converges or cannot catch up.
 PASSES = 8
+# Fewer rows than this are not divided: a plain step among them is a candidate anyway.
+LEAST_DIVIDED = 16
 # A candidate is weighed against this many of the latest rows of the state that it left.
 PARENT_ROWS = 256
 # Under a half-life, wander within a state counts this many times more against a new one.
 DRIFTING = 10.0
 # Spreads within which some rows are at a state's level.
 SAME_LEVEL = 2.0
-# Rows this many times the range of the latest few away from them are at another level.
-OTHER_LEVEL = 4.0
 
 
 @dataclass
@@ -53,6 +57,10 @@ class Search:
     """Rows that a new state needs."""
     least_stay: int
     is_drifting: bool
+    caution: float
+    """The multiple of a gap that a birth needs."""
+    margin: float = 0.0
+    """Nats that likelihood must find beyond the usual."""
     is_retrial: bool = False
     """Whether the values have been revised, so that states must show a whole gap again."""
     best_gap: float = 0.0
@@ -73,7 +81,7 @@ class Search:
         if is_white:  # Noise has no rhythm, so wide blocks have no more to say than levels do.
             rule = rule._replace(shape_tilt=rule.level_tilt)
         onsets, gaps = scan(rule, rows, space, states, since, proposed, self.support)
-        hurdle = states**CROWDING
+        hurdle = self.caution * states**CROWDING
         for index in np.argsort(-gaps, kind="stable")[:2].tolist():
             onset, least = int(onsets[index]), float(gaps[index])
             if least > hurdle and states > 1:
@@ -81,7 +89,9 @@ class Search:
                 path[onset:] = states
                 edited, pairs = rows._replace(paths=(rows.paths[0], path)), all_pairs(states + 1)
                 each = survey(gap.CRITERION, edited, space, pairs[-states:], False)[0]
-                least = np.fmin.reduce(np.fmax.reduce(each, axis=1), initial=least)
+                sizes = np.bincount(np.append(rows.paths[0], path), minlength=states + 1)
+                shares = np.where(sizes[:-1] < sizes[-1], SMALL_VETO, VETO)
+                least = np.fmin.reduce(np.fmax.reduce(each, axis=1) / shares, initial=least)
             if least > hurdle:
                 return onset
             self.best_gap = max(self.best_gap, least / hurdle)
@@ -91,6 +101,13 @@ class Search:
         rows = np.arange(len(structure.trial.path)) >= onset
         if (state := counterpart(structure, rows, self.given, 2 * self.support)) is not None:
             return moves.renewed(structure, state, rows)
+        # A given state has more variety than the few rows that it has had here.
+        is_new_here = (structure.sizes < PARENT_ROWS) & (
+            np.arange(structure.states) < len(self.given)
+        )
+        is_near = structure.distances(rows)[is_new_here] < SAME_LEVEL
+        if is_near.any() or has_precedent(structure, onset):
+            return None
         new = moves.born(structure, rows, by_density=False)
         # EM has since moved its borders.
         is_lost = (new.standing < 1) & (new.contrast["distance"] < trust.PLAIN)
@@ -98,8 +115,7 @@ class Search:
 
     def candidate(self, structure: Structure, onset: int) -> Structure | None:
         """A birth that the filter proposes, decided by likelihood."""
-        level = _last_level(structure, onset, self.support)
-        rows = np.arange(len(structure.trial.path)) >= (onset := max(onset, level))
+        rows = np.arange(len(structure.trial.path)) >= onset
         if rows.sum() < self.support:
             return None
         state = counterpart(structure, rows, self.given, 2 * self.support)
@@ -107,9 +123,7 @@ class Search:
             structure.distances(rows)[state] >= trust.FAINT or self._pays(structure, onset)
         ):
             return moves.renewed(structure, state, rows)
-        # The parent may fit badly for what it holds already, which is no reason to add more.
-        is_strange = level and _are_strange(structure, rows)
-        if not (is_strange or structure.is_another_level(rows) or self._pays(structure, onset)):
+        if has_precedent(structure, onset) or not self._pays(structure, onset):
             return None
         new = moves.born(structure, rows, by_density=True)
         return new if self._stands(structure, new) and _is_sound(new) else None
@@ -125,17 +139,17 @@ class Search:
             rows = np.arange(len(path)) >= onset
             return bool(structure.has_past[parent]) and _are_strange(structure, rows)
         elsewhere = structure.misfit_beside(parent)
-        earned = likelihood.birth_surplus(trial, parent, index, onset, elsewhere)
+        earned = likelihood.birth_surplus(trial, parent, index, onset, elsewhere) - self.margin
         self.best_surplus = max(self.best_surplus, earned)
         return earned > 0
 
     def division(self, structure: Structure, state: int) -> Structure | None:
         """States that take turns within this one, or else other modes for it."""
         trial = structure.trial
-        index, shares = own_rows(trial, state)
         older = trial.model.by_state(trial.model.past.level.count)[state]
-        if len(index) < max(2 * LEAST_BLOCKS, min(older, PARENT_ROWS)):
+        if np.count_nonzero(trial.path == state) < max(LEAST_DIVIDED, min(older, PARENT_ROWS)):
             return None
+        index, shares = own_rows(trial, state)
         lines, whole = cuts.lines(trial, state, index), fitted(trial, index, shares).converge(3)
         modal = likelihood.best_modes(whole, lines)
         baseline, best, most = value(modal), None, 0.0
@@ -151,6 +165,7 @@ class Search:
                 )
                 if gain > -HOPE:
                     earned = surplus(parts, gain, self.least_stay, structure.misfit_beside(state))
+                    earned -= self.margin
                 self.best_surplus = max(self.best_surplus, earned)
                 best, most = (parts, gain) if earned > 0 and gain > most else (best, most)
         if best is not None:
@@ -163,7 +178,9 @@ class Search:
             # A few stray rows of a neighbour must not grow into its replacement.
             held, kept = (np.bincount(s.trial.path, minlength=new.states) for s in (structure, new))
             is_usurped = np.delete(2 * kept < held - LEAST_SUPPORT, state).any()
-            if not is_usurped and self._stands(structure, new) and _is_sound(new):
+            # An old state does not give up its past only to pass some rows to another.
+            is_idle = new.states == structure.states and structure.has_past[state]
+            if not (is_usurped or is_idle) and self._stands(structure, new) and _is_sound(new):
                 self.best_surplus = -math.inf
                 return new
         return None if modal is whole else moves.with_modes(structure, state, index, modal)
@@ -218,22 +235,6 @@ class Search:
             and (new.sizes[old.states :] >= LEAST_BLOCKS).all()
             and (inliers > max(LEAST_SUPPORT - 0.5, 0.75 * self.least_stay)).all()
         )
-
-
-def _last_level(structure: Structure, onset: int, support: int) -> int:
-    """Where the latest level began, if the rows from `onset` on span others; or else 0.
-
-    A state born of a brief visit and the stay after it would be wide enough to take in any other.
-    """
-    block = structure.trial.block
-    values = block.rows.values[: len(block.space.floor), onset:]
-    if block.space.family != REAL or values.shape[1] <= support:
-        return 0
-    latest = values[:, -support:]
-    reach = OTHER_LEVEL * (np.ptp(latest, axis=1) + np.sqrt(block.space.grain))
-    is_far = (np.abs(values.T - latest.mean(axis=1)) > reach).all(axis=1)
-    first = int(is_far.argmin())
-    return onset + first if first > 1 and not is_far[first:].any() else 0
 
 
 def _are_strange(structure: Structure, rows: Flags) -> bool:

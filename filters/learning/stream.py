@@ -8,6 +8,7 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics.semi_markov import BINS
 from sohmm.filters.emissions import counts
 from sohmm.filters.emissions.layout import (
+    CATEGORICAL,
     COUNTS,
     REAL,
     Space,
@@ -45,7 +46,7 @@ LAG_ROOM = 12
 def lag_spans(settings: Settings, family: int, columns: int) -> Ints:
     if settings.ar_order is not None:
         return np.arange(settings.ar_order + 1)
-    if family != REAL or settings.textbook or settings.dynamics == "continuous":
+    if family == CATEGORICAL or settings.textbook or settings.dynamics == "continuous":
         return np.zeros(1, np.int64)
     return np.array(SPANS[: 1 + max(1, LAG_ROOM // columns)])
 
@@ -132,7 +133,7 @@ def _rules(settings: Settings) -> np.ndarray:
 
 def _work(family: int, window: Window, cloud: Cloud, model: Model) -> Work:
     (_, particles, owned), states, columns = cloud.count.shape, model.states, len(window.unit)
-    space = Space(family, window.unit, grain(family, window.unit), 0, False)
+    space = Space(family, window.unit, grain(family, np.ones(columns)), 0, False)
     return Work(
         row=empty_rows(window, 1, family),
         scratch=empty_scratch(family, columns, 1),

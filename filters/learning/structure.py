@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints, Records
-from sohmm.filters.emissions.layout import CATEGORICAL, REAL, Space
+from sohmm.filters.emissions.layout import CATEGORICAL, Space
 from sohmm.filters.inference.ladder import RUNGS
 from sohmm.filters.inference.partings import BY_DENSITY
 from sohmm.filters.learning import gap, trust
@@ -24,8 +24,8 @@ CLEAR, NEARLY = 3.0, 0.8
 FITTING = 0.05
 # Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
 UNLIKE = 5.0
-# This many states show what a stream's states are like.
-MANY = 6
+# Where the usual gap is wider than this, a birth needs more by this power, up to a limit.
+ORDINARY_GAP, SALIENCE_POWER, MOST_SALIENCE = 2.0, 0.4, 2.5
 
 
 @cache
@@ -91,6 +91,21 @@ class Structure:
         )
 
     @property
+    def _are_lasting(self) -> Flags:
+        return np.asarray(self.contrast["memory"] > 0.5)
+
+    @property
+    def salience(self) -> float:
+        """Beside states that differ vastly, a person marks no difference that is barely a gap."""
+        if self.states < 2:
+            return 1.0
+        weights = (
+            self.sizes[all_pairs(self.states)].prod(axis=1) * self._are_lasting * (self.gaps > 0)
+        )
+        usual = np.log(np.fmax(self.gaps, 1e-9)) @ weights / (weights.sum() + 1)
+        return float(np.clip((np.exp(usual) / ORDINARY_GAP) ** SALIENCE_POWER, 1.0, MOST_SALIENCE))
+
+    @property
     def are_unlike(self) -> Flags:
         """Pairs whose fitted levels or spreads are vastly apart, whatever strays their rows hold.
 
@@ -106,7 +121,7 @@ class Structure:
         apart = (np.abs(means[:, 0] - means[:, 1]) / spreads.max(axis=1)).max(axis=1)
         ratio = np.exp(np.abs(np.log(spreads[:, 0] / spreads[:, 1]).mean(axis=1)))
         is_plain = np.maximum(apart, ratio) > UNLIKE
-        return np.asarray(is_plain & (self.contrast["memory"] > 0.5))
+        return np.asarray(is_plain & self._are_lasting)
 
     @property
     def is_new(self) -> Flags:
@@ -144,18 +159,6 @@ class Structure:
             return np.asarray(np.sqrt(-2 * np.log(chances).mean(axis=1)))
         spreads = model.spreads(space.family) + np.sqrt(space.floor)
         return np.asarray((np.abs(model.means() - self.level(rows)) / spreads).max(axis=1))
-
-    def is_another_level(self, rows: Flags) -> bool:
-        """Whether most states are plain noise at a level, and these rows are one more like them."""
-        model, block = self.trial.model, self.trial.block
-        if block.space.family != REAL or model.is_white().sum() < max(MANY, 0.8 * self.states):
-            return False
-        spreads = model.spreads(REAL) + np.sqrt(block.space.floor)
-        usual = np.median(spreads, axis=0)
-        is_sharp = (spreads < 2 * usual).all(axis=1)
-        apart = (np.abs(model.means()[is_sharp] - self.level(rows)) / usual).max(axis=1)
-        own = block.rows.values[: len(usual), rows].std(axis=1)
-        return bool((own < 2 * usual).all() and (apart > UNLIKE).all())
 
     def differs_by(self, least: Floats) -> bool:
         """Whether each new state is this far from every other, in some column's level or spread."""

@@ -7,10 +7,12 @@ import numpy as np
 # Spreads between two states that single values show as a gap. A normal law cut in half shows 2.65,
 # so less than that is faint. States that wander need more for each nat of misfit, up to a limit.
 PLAIN, FAINT, PLAIN_MISFIT, ALWAYS_PLAIN = 3.0, 2.6, 0.4, 7.0
+# Wander cannot explain a distance that is made at once, by this many of the usual changes.
+STEP = 8.0
 # Nats by which a visit must stand out, or a ripple would be two regimes.
 VISIBILITY = 2.7
 # How much two states' sequels must differ, and how much if they are faint, as halves of a bell are.
-MEMORY, FAINT_MEMORY = 0.05, 0.25
+MEMORY, FAINT_MEMORY = 0.13, 0.25
 # The halves of a uniform law are 3.46 spreads apart, and those of a small sample can be more.
 # Up to here, their memory must be this many standard errors.
 HALVES, MEMORY_ERRORS = 5.0, 3.0
@@ -28,12 +30,13 @@ OTHERS_ROWS = 100.0
 
 def is_plain(figures: Any) -> Any:
     wander = 1 + PLAIN_MISFIT * np.maximum(figures["misfit"], 0.0)
-    return figures["distance"] > np.minimum(PLAIN * wander, ALWAYS_PLAIN)
+    is_step = (figures["step"] > STEP) & (figures["distance"] > HEEDED_DISTANCE)
+    return is_step | (figures["distance"] > np.minimum(PLAIN * wander, ALWAYS_PLAIN))
 
 
 def are_regimes(figures: Any, rigour: float = 1.0) -> Any:
     """Whether a visit can be seen, and says something of what comes next. A mode does not."""
-    memory = np.where(figures["distance"] > FAINT, MEMORY, FAINT_MEMORY)
+    memory = np.interp(figures["distance"], (FAINT, HALVES), (FAINT_MEMORY, MEMORY))
     return (figures["visibility"] > rigour * VISIBILITY) & (figures["memory"] > rigour * memory)
 
 

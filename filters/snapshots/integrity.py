@@ -126,7 +126,7 @@ def check_header(
     counters = [registry.issued, registry.events_issued, registry.revision, *labels]
     for field in fields(schedule):
         if field.type is float:
-            most = MOST_CHURN if field.name == "churn" else 1
+            most = MOST_CHURN if field.name in ("churn", "regrets", "salience") else 1
             checks.number(field.name, getattr(schedule, field.name), 0, most)
         else:
             counters.append(getattr(schedule, field.name))

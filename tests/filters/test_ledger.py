@@ -5,7 +5,6 @@ import pytest
 from pytest import approx
 
 from sohmm import OnlineHMM
-from tests.faults import known_fault
 
 HOUR = 3600
 
@@ -32,7 +31,6 @@ def test_a_meter_that_reports_seldom_when_idle_is_measured_by_time(dynamics):
     assert hmm.states().stay.seconds == approx(59 * 30, abs=60)
 
 
-@known_fault("a state whose first visit is brief beside the usual gap is born and merged away")
 def test_such_a_meter_uses_up_no_label():
     is_busy = np.repeat([0, 1], [21, 60])
     times = np.append(0, np.cumsum(np.where(is_busy, 30, HOUR)))[:-1]

@@ -48,7 +48,7 @@ from sohmm.filters.forms.settings import Settings
         ({"textbook": {}, "dynamics": "semi_markov"}, "needs markov"),
         ({"dynamics": "continuous", "period": 24}, "period cannot be used with continuous"),
         ({"dynamics": "continuous", "interval": 5}, "interval cannot be used with continuous"),
-        ({"family": "counts", "ar_order": 1}, "ar_order cannot be used with the counts"),
+        ({"family": "categorical", "ar_order": 1}, "ar_order cannot be used with the categ"),
         ({"family": "categorical", "columns": ["x", "y"]}, "one column"),
     ],
     ids=lambda case: "-".join(case) if isinstance(case, dict) else "",

@@ -12,7 +12,6 @@ import pytest
 from benchmarks.accuracy.scores import label_error
 from benchmarks.accuracy.shapes import DAY, SHAPES, SLOPES
 from sohmm import OnlineHMM
-from tests.faults import expect_fault
 
 SEEDS = range(3)
 
@@ -39,10 +38,7 @@ def counts_and_errors(name):
 
 
 @pytest.mark.parametrize("name", SHAPES)
-def test_a_shape_gets_its_count_and_its_labels(name, request):
-    expect_fault(
-        request, name == "random walk", "a long swing passes for a change in two runs of three"
-    )
+def test_a_shape_gets_its_count_and_its_labels(name):
     assert sum(not run.is_right for run in runs(name)) <= 1, counts_and_errors(name)
 
 

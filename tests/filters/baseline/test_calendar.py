@@ -72,16 +72,22 @@ def test_a_nightly_job_is_part_of_the_day(minutes):
 def test_summer_time_is_no_regime(zone, start, is_declared):
     index = pd.date_range(start, periods=27 * 144, freq="10min", tz=zone)
     is_open = (index.hour >= 8) & (index.hour < 18)
-    values = pd.Series(np.random.default_rng(0).normal(10 + 40 * is_open, 2), index)
+    values = pd.Series(
+        np.random.default_rng(0).normal(
+            10 + 40 * is_open + 6 * np.cos(index.hour / 24 * 2 * np.pi), 2
+        ),
+        index,
+    )
     batch = OnlineHMM(timezone=zone if is_declared else None).update_many(values)
     assert not changes(batch, 10 * 144)
     assert np.sum(batch.anomaly_score[10 * 144 :] > 6) <= (0 if is_declared else 6)
 
 
-def test_a_machine_with_loose_hours_keeps_its_states():
+@pytest.mark.parametrize("slack", [0, 0.5])
+def test_a_machine_with_a_timetable_keeps_its_states(slack):
     random, times = np.random.default_rng(0), clock(16, 120)
     hour, day = times % DAY / 3600, ((times - MONDAY) // DAY).astype(int)
-    is_on = (hour > random.normal(7, 0.5, 16)[day]) & (hour < random.normal(17, 0.5, 16)[day])
+    is_on = (hour > random.normal(7, slack, 16)[day]) & (hour < random.normal(17, slack, 16)[day])
     hmm = OnlineHMM()
     batch = hmm.update_many(random.normal(1 + 30 * is_on, 0.4), times)
     assert hmm.inferred()["cycles"] == []
@@ -101,7 +107,7 @@ def test_no_season_is_seen_where_there_is_none(kind, seed):
 
 @pytest.mark.parametrize("by_clock", [False, True])
 def test_counts_have_seasons(by_clock, request):
-    expect_fault(request, not by_clock, "with no autoregression, states take the wave first")
+    expect_fault(request, not by_clock, "states take the wave first, and merge after 19 turns")
     times = clock(40, 3600)
     rate = (20 + 17 * wave(times)) * np.where(np.arange(len(times)) >= 800, 2, 1)
     hmm = OnlineHMM(family="counts")

@@ -6,12 +6,10 @@ import pytest
 from benchmarks.accuracy.scores import label_error
 from benchmarks.wide_speed import CASES
 from sohmm import OnlineHMM
-from tests.faults import expect_fault
 
 
 @pytest.mark.parametrize("start", [0, 5000, 10_000, 30_000])
-def test_thirty_two_levels_stay_apart(start, request):
-    expect_fault(request, start == 5000, "a state that holds two levels goes on to take the rest")
+def test_thirty_two_levels_stay_apart(start):
     [case] = [case for case in CASES if case.name == "32 states"]
     values = case.draw(50_000)[0][start : start + 10_000]
     labels = OnlineHMM().update_many(values).state

@@ -28,8 +28,7 @@ def test_a_state_does_not_slide_and_a_return_gets_the_old_label(seed, request):
     assert np.count_nonzero(level[hindsight == 1] < 50 - 6) <= 1  # the row before the return
 
 
-def test_states_that_move_together_keep_their_labels_and_say_so(seed, request):
-    expect_fault(request, seed == 1, "late in the drift, 8% of values get another label")
+def test_states_that_move_together_keep_their_labels_and_say_so(seed):
     truth = np.arange(20_000) // 80 % 2
     batch = OnlineHMM().update_many(noisy(25 * truth + np.linspace(0, 7, len(truth)), seed))
     assert np.mean(batch.state == truth + 1) > 0.98

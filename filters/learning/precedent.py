@@ -1,0 +1,32 @@
+"""A burst like those that a state has always had is no regime until it outlasts them."""
+
+import numpy as np
+
+from sohmm.filters.emissions.layout import CATEGORICAL
+from sohmm.filters.learning.structure import Structure
+
+# A change is named within this many rows, whatever came before.
+LONGEST_WAIT = 16
+# An earlier burst counts if it was this share as far out, and must be outlasted by this multiple.
+ALIKE, OUTLAST = 0.6, 1.5
+
+
+def has_precedent(structure: Structure, onset: int) -> bool:
+    """Of the rows from `onset` on, among the earlier rows of the state that they left."""
+    block, path = structure.trial.block, structure.trial.path
+    if len(path) - onset >= LONGEST_WAIT or block.space.family == CATEGORICAL or not onset:
+        return False
+    values, is_own = block.rows.values[: len(block.space.floor)], path[:onset] == path[onset - 1]
+    past, recent = values[:, :onset][:, is_own], values[:, onset:]
+    if past.shape[1] < LONGEST_WAIT:
+        return False
+    centre = np.partition(past, past.shape[1] // 2, axis=1)[:, past.shape[1] // 2, None]
+    past, recent = np.abs(past - centre), np.sort(np.abs(recent - centre), axis=1)
+    usual, size = past.mean(axis=1) + np.sqrt(block.space.floor), recent[:, recent.shape[1] // 4]
+    column = int((size / usual).argmax())
+    if recent[column, -1] < usual[column]:  # Not a burst but a lull.
+        return False
+    calm = np.flatnonzero(past[column] <= ALIKE * size[column])
+    # A run that reaches the onset is the start of this burst.
+    longest = np.diff(calm, prepend=-1).max(initial=1) - 1
+    return bool(recent.shape[1] < OUTLAST * longest + 2)

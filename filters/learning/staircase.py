@@ -1,0 +1,80 @@
+"""A state that has come to hold several levels is dealt out again at its jumps.
+
+It would otherwise learn to follow its past, and could then take the values of any other state.
+Likelihood is slow to object, since following costs it only a little at each jump.
+"""
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.emissions.layout import REAL
+from sohmm.filters.learning.structure import Structure
+from sohmm.filters.learning.trial import Part
+
+# In usual changes, which for white noise are about its spread: a jump, how far a state must spread
+# to be suspected, and the most that the stretches between jumps may.
+JUMP, SUSPECT, FLAT = 8.0, 3.0, 3.0
+# Stretches within this many of their own spreads are at one level.
+SAME_LEVEL = 5.0
+HELD = 1e300
+
+
+def dealt(structure: Structure, state: int, support: int) -> Structure | None:
+    """Each stretch goes to a state at its level. The earliest with none keeps this state."""
+    trial, space = structure.trial, structure.trial.block.space
+    index = np.flatnonzero(trial.path == state)
+    if space.family != REAL or len(index) < 2 * support or trial.model.is_white()[state]:
+        return None
+    values = trial.block.rows.values[: len(space.floor), index].T
+    changes = np.abs(np.diff(values, axis=0))
+    usual = np.partition(changes, len(changes) // 2, axis=0)[len(changes) // 2]
+    # Every change of a column that is mostly held would be a jump.
+    usual = np.where(usual > 0, usual + np.sqrt(space.grain), HELD)
+    spreads = trial.model.spreads(REAL) / usual
+    if spreads[state].max() < SUSPECT:
+        return None
+    starts = np.flatnonzero(
+        np.append(True, 2 * (changes > JUMP * usual).sum(axis=1) >= (usual < HELD).sum())
+    )
+    sizes = np.diff(starts, append=len(index))
+    levels = np.add.reduceat(values, starts) / sizes[:, None]
+    is_lasting = sizes >= support
+    apart = (values - levels.repeat(sizes, axis=0))[is_lasting.repeat(sizes)]
+    if 2 * len(apart) < len(index) or (apart.std(axis=0) > FLAT * usual).any():
+        return None
+    is_sharp = spreads.max(axis=1, keepdims=True) < max(JUMP, spreads[state].max() / 2)
+    is_sharp[state] = False
+    known = np.where(is_sharp, trial.model.means(), np.inf)
+    unit = np.maximum(usual, apart.std(axis=0))
+    places = _places(levels / unit, is_lasting, known / unit, state)
+    # Between two visits, a state that wanders may have come anywhere.
+    is_direct, lasting = (
+        np.diff(index[starts[is_lasting]]) == np.diff(starts[is_lasting]),
+        places[is_lasting],
+    )
+    if not (np.diff(lasting) * is_direct).any() or state not in places:
+        return None
+    owners = np.full(len(trial.path), -1)
+    owners[index] = places.repeat(sizes)
+    parts = [*trial.parts, *[Part(np.zeros((1, len(owners))))] * (places.max() + 1 - len(known))]
+    # If it has only strayed onto known levels, its past is likely to be its own.
+    heirs, is_blend = [part.sources for part in parts], len(parts) > len(known)
+    parts[state] = Part(np.zeros((1, len(owners))), () if is_blend else (state,))
+    for place, part in enumerate(parts):
+        parts[place] = part._replace(
+            shares=np.vstack([part.shares[:1] + (owners == place), part.shares[1:]])
+        )
+    return structure.edited(parts, np.where(owners < 0, trial.path, owners), heirs)
+
+
+def _places(levels: Floats, is_lasting: np.ndarray, known: Floats, state: int) -> Ints:
+    """The state of each stretch, new ones numbered on from the known, or -1 if it is too brief."""
+    places = np.full(len(levels), -1)
+    for stretch in np.flatnonzero(is_lasting).tolist():
+        is_new = np.abs(known - levels[stretch]).max(axis=1).min() > SAME_LEVEL
+        if is_new and np.isinf(known[state]).any():
+            known[state] = levels[stretch]
+        elif is_new:
+            known = np.vstack([known, levels[stretch]])
+        places[stretch] = np.abs(known - levels[stretch]).max(axis=1).argmin()
+    return places

@@ -3,6 +3,7 @@
 import asyncio
 from typing import Annotated
 
+import numpy as np
 from fastapi import Query, Request, Response
 from pydantic import Field
 
@@ -13,6 +14,7 @@ from sohmm.service.errors import ProblemError
 from sohmm.service.limits import MAX_INDEX, STREAM_ID_PATTERN
 from sohmm.service.replies import json_reply
 from sohmm.service.routes.common import StreamId, new_router, streams_of
+from sohmm.service.storage import reads
 
 MAX_BUCKETS = 4000  # more than a screen has pixels across
 MAX_TIMES = 500
@@ -53,9 +55,9 @@ async def get_overview(
         state = page["state"]
         if smoothed:
             state = (await history.hindsight(streams, head, first, stop)).state
-        await asyncio.to_thread(
-            thinner.add, first, page.value, page["time"], state, page["anomaly_score"]
-        )
+        raised = await streams.database.read(reads.anomalies, head.incarnation, first, stop)
+        score = np.where(np.isin(np.arange(first, stop), raised), page["anomaly_score"], np.nan)
+        await asyncio.to_thread(thinner.add, first, page.value, page["time"], state, score)
     return json_reply(await asyncio.to_thread(thinner.overview))
 
 

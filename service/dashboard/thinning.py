@@ -14,7 +14,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.forms.results import Symbol, Values
-from sohmm.filters.limits import ANOMALY_SCORE, MAX_SYMBOLS
+from sohmm.filters.limits import MAX_SYMBOLS
 
 _MISSING = -1
 
@@ -55,7 +55,7 @@ class Overview:
     state_counts: list[dict[int, int]]
     """For each bucket, how often each label occurs; 0 is a regime not yet confirmed."""
     anomalies: list[Anomaly]
-    """The worst of each bucket that has any."""
+    """Of each bucket's `anomaly` events, the one with the highest score."""
 
 
 class Thinner:
@@ -79,7 +79,7 @@ class Thinner:
         self._anomalies: dict[int, Anomaly] = {}
 
     def add(self, first: int, values: Values, time: Floats, state: Ints, score: Floats) -> None:
-        """Fold in the page of history that begins at index `first`."""
+        """Fold in the page of history from index `first`. `score` is NaN but at anomalies."""
         offsets = np.arange(len(state)) + (first - self._start)
         bucket = offsets // self._width
         opening = np.arange(-offsets[0] % self._width, len(state), self._width)
@@ -156,8 +156,8 @@ def _tally(counts: list[Counter[int]], bucket: Ints, keys: Ints) -> None:
 
 
 def _worst_of_each(bucket: Ints, score: Floats) -> list[int]:
-    """Return the row of each bucket's highest score, where that is an anomaly."""
-    rows = np.flatnonzero(score >= ANOMALY_SCORE)
+    """Return the row of each bucket's highest score, if it has any."""
+    rows = np.flatnonzero(~np.isnan(score))
     rows = rows[np.argsort(-score[rows], kind="stable")]
     _, firsts = np.unique(bucket[rows], return_index=True)
     return [int(row) for row in rows[firsts]]

@@ -247,6 +247,15 @@ def events_decided(
     return [StoredEvent(*row) for row in rows]
 
 
+def anomalies(connection: Connection, incarnation: int, start: int, end: int) -> list[int]:
+    """Return the indices in a range at which an `anomaly` was raised."""
+    rows = connection.execute(
+        "SELECT t FROM sohmm_events WHERE incarnation = ? AND t >= ? AND t < ? AND type = ?",
+        [incarnation, start, end, "anomaly"],
+    ).fetchall()
+    return [t for (t,) in rows]
+
+
 def deleted_events(connection: Connection, stream_id: str) -> int:
     rows = connection.execute("SELECT events FROM sohmm_deleted WHERE id = ?", [stream_id])
     return sum(count for (count,) in rows.fetchall())

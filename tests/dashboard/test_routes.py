@@ -27,6 +27,19 @@ def test_the_overview_agrees_with_history(server, long_stream, smoothed):
     assert (66_000, [500]) in [(one["t"], one["values"]) for one in overview["anomalies"]]
 
 
+def test_the_overviews_anomalies_are_the_events(server):
+    values = np.random.default_rng(0).normal(size=3000)
+    values[250::300] = 30  # a habit, which keeps its high score and stops raising events
+    stream = post(server, values.tolist())
+    history = read(server, stream, "history", limit=3000)
+    raised = [(one["t"], one["score"]) for one in history["events"] if one["type"] == "anomaly"]
+    marked = read(server, stream, "overview", buckets=3000)["anomalies"]
+    assert raised
+    assert [(one["t"], one["score"]) for one in marked] == raised
+    assert history["anomaly_score"][2950] >= 4
+    assert 2950 not in dict(raised)
+
+
 def test_columns_are_chosen_by_index(server):
     stream = post(server, [None])
     post(server, [[1, 2, 3], [4, None, 6]], stream)

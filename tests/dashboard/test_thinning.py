@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from sohmm.filters.limits import ANOMALY_SCORE, MAX_SYMBOLS
+from sohmm.filters.limits import MAX_SYMBOLS
 from sohmm.service.dashboard.thinning import Thinner
 
 
@@ -13,7 +13,7 @@ def thin(values, buckets, columns, *, cuts=(), start=0, time=None, state=None, s
     length = len(values)
     time = np.full(length, np.nan) if time is None else time
     state = np.ones(length, np.int64) if state is None else state
-    score = np.zeros(length) if score is None else score
+    score = np.full(length, np.nan) if score is None else score
     thinner = Thinner(start, start + length, buckets, columns)
     for first, end in pairwise(sorted({0, *cuts, length})):
         page = slice(first, end)
@@ -28,7 +28,7 @@ def test_each_bucket_matches_a_plain_loop_however_history_is_paged(seed):
     values = random.standard_cauchy((length, 3))
     values[random.random(values.shape) < 0.4] = np.nan
     time, state = random.random(length), random.integers(0, 5, length)
-    score = random.exponential(ANOMALY_SCORE / 2, length)
+    score = np.where(random.random(length) < 0.15, random.exponential(2, length), np.nan)
     cuts = random.integers(0, length, 6).tolist()
 
     overview = thin(
@@ -48,8 +48,8 @@ def test_each_bucket_matches_a_plain_loop_however_history_is_paged(seed):
             assert column.low[bucket] == min(seen, default=None)
             assert column.high[bucket] == max(seen, default=None)
             assert column.mean[bucket] == (pytest.approx(sum(seen) / len(seen)) if seen else None)
-        worst = max(rows, key=lambda row: score[row])
-        if score[worst] >= ANOMALY_SCORE:
+        if raised := [row for row in rows if not math.isnan(score[row])]:
+            worst = max(raised, key=lambda row: score[row])
             shown = [None if math.isnan(x) else x for x in values[worst, [2, 0]]]
             anomalies.append((start + worst, score[worst], shown))
     assert [(one.t, one.score, one.values) for one in overview.anomalies] == anomalies
@@ -84,7 +84,7 @@ def test_nulls_from_before_the_shape_was_known_are_missing(later, columns):
 
 
 def test_symbols_are_counted_and_an_anomaly_names_its_own():
-    score = np.array([0, 0, np.nan, 0, ANOMALY_SCORE, 0])
+    score = np.where(np.arange(6) == 4, 0.5, np.nan)
     overview = thin(["a", "a", None, True, "b", "a"], 2, None, cuts=[4], score=score)
     assert overview.symbols == ["a", "true", "b"]
     assert overview.symbol_counts == [{0: 2}, {0: 1, 1: 1, 2: 1}]

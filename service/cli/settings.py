@@ -15,7 +15,7 @@ NAMES = [field.name for field in fields(Settings) if field.name != "columns"]
 
 _NUMERIC = {
     "ar_order": (int, "past values that each value depends on (default: from the data)"),
-    "min_duration": (int, "the fewest rows that count as a regime (default: from the data)"),
+    "min_duration": (int, "the fewest rows that count as a regime"),
     "half_life": (float, "rows in a state after which its old evidence counts half"),
     "n_states": (int, "the most labels ever issued"),
     "max_states": (int, f"the bound on live states (default: {Settings.max_states})"),

@@ -5,11 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from sohmm.service.options import KINDS_OF_NEWS
 from sohmm.service.storage import reads
 from sohmm.service.storage.database import Connection
 from sohmm.service.storage.rows import StoredEvent
 
-KINDS = ("state", "novel", "drift", "anomaly")
+KINDS = ("state", *KINDS_OF_NEWS)
 """The one that says most comes first."""
 
 _TYPES = {"state_born": "novel", "state_drifted": "drift", "anomaly": "anomaly"}

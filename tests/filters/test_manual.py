@@ -6,6 +6,7 @@ from sohmm.filters import limits
 from sohmm.filters.forms.settings import Settings
 
 MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+SETTINGS = MANUAL.with_name("settings.md")
 
 
 def test_the_examples_give_what_they_show():
@@ -15,7 +16,7 @@ def test_the_examples_give_what_they_show():
 
 
 def test_every_setting_and_limit_is_listed():
-    text = MANUAL.read_text(encoding="utf-8")
+    text = "".join(page.read_text(encoding="utf-8") for page in (MANUAL, SETTINGS))
     for field in fields(Settings):
         assert f"\n| `{field.name}` |" in text
     for name, limit in vars(limits).items():

@@ -28,7 +28,7 @@ def test_the_examples_run(tmp_path):
 
 def test_every_setting_and_option_is_described():
     for kind, page, spelling in [
-        (Settings, "http.md", "`{}`"),
+        (Settings, "settings.md", "`{}`"),
         (Options, "operations.md", "`SOHMM_{}`"),
     ]:
         text = (DOCS / page).read_text().lower()

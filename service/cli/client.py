@@ -12,8 +12,8 @@ import numpy as np
 import orjson
 
 from sohmm.filters.forms.results import Values
+from sohmm.filters.forms.words import printable
 from sohmm.service.cli.errors import CommandError, PassingError
-from sohmm.service.cli.terminal import printable
 from sohmm.service.files.chunk import Chunk
 
 # A first start compiles its kernels while our request waits.

@@ -16,7 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from sohmm.service.cli.terminal import counted, progress_bar
+    from sohmm.filters.forms.words import counted
+    from sohmm.service.cli.terminal import progress_bar
     from sohmm.service.storage.transfer import copy_database
 
     with progress_bar("Copying", None, quiet=False, unit=" streams") as bar:

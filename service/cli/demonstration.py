@@ -12,8 +12,9 @@ from threading import Thread
 import numpy as np
 
 from sohmm.filters.arrays import Floats
+from sohmm.filters.forms.words import counted
 from sohmm.service.cli.client import Client, connect
-from sohmm.service.cli.terminal import counted, states_table
+from sohmm.service.cli.terminal import states_table
 from sohmm.service.files.chunk import Chunk
 from sohmm.service.options import Options
 from sohmm.service.server import serve

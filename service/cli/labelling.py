@@ -14,11 +14,12 @@ import numpy as np
 from sohmm.filters.drawing.sketch import Sketch
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms.results import Batch
+from sohmm.filters.forms.words import counted, printable
 from sohmm.service.cli.ahead import ahead
 from sohmm.service.cli.arguments import read_options
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.cli.sources import Series, open_source, series_in, stream_names
-from sohmm.service.cli.terminal import counted, note, printable, progress_bar, states_table
+from sohmm.service.cli.terminal import note, progress_bar, states_table
 from sohmm.service.files.chunk import Chunk
 from sohmm.service.files.writer import results_csv
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from cramjam import snappy
 
+from sohmm.filters.forms.words import counted
 from sohmm.service.cli.client import Client, RefusalError
 from sohmm.service.cli.errors import CommandError, PassingError
-from sohmm.service.cli.terminal import counted, note, progress_bar
+from sohmm.service.cli.terminal import note, progress_bar
 from sohmm.service.connectors import prometheus
 from sohmm.service.connectors.prometheus import Prometheus, Result, TooMuchError
 from sohmm.service.connectors.prompb import WriteRequest

@@ -47,7 +47,7 @@ class Remote:
         return self.client.change(method, f"/v1/streams/{self.id}{route}", body)
 
     def correct(self, method: str, route: str, body: object = None) -> None:
-        from sohmm.service.cli.terminal import printable
+        from sohmm.filters.forms.words import printable
 
         for event in self.change(method, route, body)["events"]:
             print(printable(event["text"]))
@@ -66,7 +66,8 @@ class Remote:
 
     def report(self, news: str = "") -> None:
         """Print the states, and a link to them."""
-        from sohmm.service.cli.terminal import counted, states_table
+        from sohmm.filters.forms.words import counted
+        from sohmm.service.cli.terminal import states_table
 
         now, states = self.get(), self.get("/states")["states"]
         found = f"{counted(now['state_count'], 'state')} in {counted(now['t'] + 1, 'observation')}"

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
+from sohmm.filters.forms.words import counted
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.cli.overlap import Keys, agreeing, digests_of, keys_of, times_of
 from sohmm.service.cli.stored import History
-from sohmm.service.cli.terminal import counted
 from sohmm.service.files.chunk import Chunk
 
 _OPENING = 10  # rows by which an edited file or a replay is known; as many as `tail -f` repeats

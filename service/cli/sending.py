@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sohmm.filters.forms.words import counted
 from sohmm.service.cli.arguments import read_options
 from sohmm.service.cli.client import Client, RefusalError
 from sohmm.service.cli.errors import CommandError
@@ -27,7 +28,7 @@ from sohmm.service.cli.sources import (
     title_of,
 )
 from sohmm.service.cli.stored import History
-from sohmm.service.cli.terminal import counted, note, progress_bar
+from sohmm.service.cli.terminal import note, progress_bar
 from sohmm.service.files.chunk import Chunk
 from sohmm.service.files.table import Table
 

@@ -7,8 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from tqdm import tqdm
 
-from sohmm.filters.forms.words import counted as counted
-from sohmm.filters.forms.words import printable as printable
+from sohmm.filters.forms.words import printable
 
 _SHOWN_COLUMNS = 4
 _SHOWN_SYMBOLS = 4

@@ -8,8 +8,8 @@ import httpx
 import orjson
 import yaml
 
+from sohmm.filters.forms.words import printable
 from sohmm.service.cli.errors import CommandError, PassingError
-from sohmm.service.cli.terminal import printable
 from sohmm.service.connectors.prompb import COUNTER, GAUGE
 
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"|\'(?:[^\'\\]|\\.)*\'|`[^`]*`')

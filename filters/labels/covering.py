@@ -14,6 +14,8 @@ from sohmm.filters.emissions.layout import CATEGORICAL, Space
 from sohmm.filters.inference.layout import Live
 from sohmm.filters.learning.model import Model
 
+_LARGEST_LOG = 600.0
+
 
 class Covering:
     def __init__(self, model: Model, labels: Sequence[int] | Ints) -> None:
@@ -58,10 +60,17 @@ def moving_within(live: Live, horizon: int, gap: float) -> Floats:
     return chances
 
 
-def differences(model: Model, space: Space, state: int, least: Floats | None = None) -> Floats:
+def differences(
+    model: Model,
+    space: Space,
+    state: int,
+    least: Floats | None = None,
+    log_unit: Floats | None = None,
+) -> Floats:
     """(K,) from a state to each: the largest change in any column's level or spread.
 
-    It is in multiples of `least`, or where that is not given, of the narrowest spread.
+    It is in multiples of `least`, or where that is not given, of the narrowest spread. A model of
+    logarithms gives their `log_unit`, since `least` is a difference between the values themselves.
     """
     means = model.means()
     if space.family == CATEGORICAL:
@@ -70,5 +79,11 @@ def differences(model: Model, space: Space, state: int, least: Floats | None = N
     scale = spreads.min(axis=0) + np.sqrt(space.floor)
     if least is not None:
         scale = np.where(least > 0, least, scale)
+        if log_unit is not None:
+            low, mid, high = (
+                np.exp(np.minimum((means + side * spreads) * log_unit, _LARGEST_LOG)) / log_unit
+                for side in (-1, 0, 1)
+            )
+            means, spreads = np.where(least > 0, [mid, (high - low) / 2], [means, spreads])
     apart = np.maximum(np.abs(means - means[state]), np.abs(spreads - spreads[state]))
     return np.asarray((apart / scale).max(axis=1))

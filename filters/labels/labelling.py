@@ -83,7 +83,9 @@ class Labelling:
         """The label whose guest a state must be, or 0 if it may have its own."""
         registry, settings = self.registry, self.learner.settings
         if self.min_change is not None:
-            apart = differences(model, self.learner.live.space, state, self.min_change)
+            live = self.learner.live
+            log_unit = live.window.unit if settings.transform == "log" else None
+            apart = differences(model, live.space, state, self.min_change, log_unit)
             apart[registry.guests] = np.inf
             if apart.min() < 1:
                 return registry.labels[int(apart.argmin())]

@@ -119,6 +119,8 @@ class View:
             raise InputError("this takes the stream's own values, and it has had none yet")
         encoded = inputs.encode(parsed, form)
         seconds = to_seconds(times, len(encoded))
+        if times is None and self.settings.transform == "rate" and self.last_time is not None:
+            raise InputError("this stream's rates are by the second, so give the values' times")
         is_restart = np.isin(start + np.arange(len(encoded)), list(restarts))
         if self.settings.dynamics == "continuous":
             require_order(seconds, None, is_restart)

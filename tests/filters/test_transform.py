@@ -71,3 +71,13 @@ def test_min_change_is_in_the_values_units_under_a_logarithm(least, labels):
     values = np.repeat([10, 50, 130], 200) * np.random.default_rng(0).lognormal(0, 0.05, 600)
     batch = OnlineHMM(transform="log", min_change=least).update_many(values)
     assert batch.state[199::200].tolist() == labels
+
+
+def test_a_stretch_of_a_timed_counter_needs_its_times():
+    (total, times), hmm = counter(), OnlineHMM(transform="rate")
+    hmm.update_many(total, times)
+    with pytest.raises(InputError, match="give the values' times"):
+        hmm.hindsight(total)
+    with pytest.raises(InputError, match="give the values' times"):
+        hmm.teach(total[320:580], "busy")
+    assert hmm.teach(total[320:580], "busy", times[320:580]).label == 2

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sohmm.filters.arrays import Flags, Floats
 from sohmm.filters.engine import hindsight, reports
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.engine.hindsight import Stretch
@@ -28,6 +29,7 @@ from sohmm.filters.forms.results import (
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.times import require_order, to_seconds
 from sohmm.filters.forms.transform import Transform
+from sohmm.filters.inference.effects import is_no_reading
 from sohmm.filters.snapshots import container
 
 # Values times columns times particles that take well under a millisecond.
@@ -54,6 +56,17 @@ class View:
             transform = self._engine.transform if is_known else Transform.of(self.settings, form)
             transform.check(parsed.reshape(len(parsed), form.dimension or 1))
         return parsed, form
+
+    def has_reading(self, values: Floats) -> Flags:
+        """Which rows of numbers have more than inputs, missing values and codes for no reading."""
+        transform, (lows, highs) = self._engine.transform, self._engine.live.window.span
+        found = np.zeros(len(values), bool)
+        for j, low, high in zip(transform.modelled, lows.tolist(), highs.tolist(), strict=True):
+            column = values.reshape(len(values), -1)[:, j]
+            outside = [] if transform.kind else np.unique(column[(column < low) | (column > high)])
+            codes = [value for value in outside if is_no_reading(value, low, high)]
+            found |= ~(np.isnan(column) | np.isin(column, codes))
+        return found
 
     def is_quick(self, n: int = 1) -> bool:
         """Whether the next `n` values should take well under a millisecond."""

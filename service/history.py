@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sohmm.filters.arrays import Flags
 from sohmm.filters.engine.hindsight import MARGIN
 from sohmm.filters.forms.results import Hindsight
 from sohmm.filters.online import OnlineHMM
@@ -88,6 +89,17 @@ async def outline(streams: Streams, head: Head) -> Outline:
         return await streams.read(head.id, _outline)
     except DamagedError:
         return Outline((await read(streams, head, head.t, head.t + 1)).width or 1, None, {}, {})
+
+
+async def readings(streams: Streams, head: Head, records: Records) -> Flags:
+    """Which rows the model did not take for missing."""
+    is_observed = records.is_observed()
+    if records.symbols is not None or not is_observed.any():
+        return is_observed
+    try:
+        return await streams.read(head.id, lambda engine: engine.has_reading(records["value"]))
+    except DamagedError:
+        return is_observed
 
 
 async def hindsight(streams: Streams, head: Head, start: int, end: int) -> Hindsight:

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta, tzinfo
 import numpy as np
 from numpy.typing import NDArray
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.labels.ledger import GAP_STEPS, LONG_STEP
 from sohmm.service import history, periods
 from sohmm.service.periods import Period
@@ -83,15 +83,16 @@ async def fill(
     first, end = await periods.indices(database, head, Period(until=intervals[-1].end))
     start = max(start - 1, first)  # the value before the first interval may last into it
     async for block in history.blocks(streams, head, start, end, smoothed=smoothed):
-        stays.append(await asyncio.to_thread(_stays, block, has_gaps))
+        is_read = await history.readings(streams, head, block.records)
+        stays.append(await asyncio.to_thread(_stays, block, is_read, has_gaps))
     await asyncio.to_thread(_count, _joined(np.concatenate(stays)), intervals)
 
 
-def _stays(block: history.Block, has_gaps: bool) -> NDArray[np.void]:
+def _stays(block: history.Block, is_read: Flags, has_gaps: bool) -> NDArray[np.void]:
     """A value lasts until the next one, or for a usual step if a gap or the end follows it."""
     records = block.records
     times, recording = records["time"], np.cumsum(records["new_sequence"])
-    rows = np.flatnonzero(np.isfinite(times) & records.is_observed())
+    rows = np.flatnonzero(np.isfinite(times) & is_read)
     rows = rows[np.lexsort((times[rows], recording[rows]))]
     stays = np.empty(len(rows), _STAY)
     stays["begin"], stays["state"] = times[rows], block.labels.state[rows]

@@ -110,3 +110,19 @@ def test_an_empty_stream_has_no_intervals(stream):
 def test_a_bad_query_is_named(stream, query, cause):
     stream.post(value=1, time=0)
     assert cause in problem(stream.http.get(f"{stream.path}/usage?{query}"), 422)
+
+
+@pytest.mark.parametrize("smoothed", [True, False])
+def test_a_code_for_no_reading_belongs_to_no_state(stream, smoothed):
+    send(stream, [0, 0])
+    stream.post(values=[-9999] * 30, times=[MONDAY + 2 * HOUR + 120 * n for n in range(30)])
+    send(stream, [0], MONDAY + 3 * HOUR)
+    assert hours(stream, smoothed=smoothed) == [{1: (3, 2)}]
+
+
+def test_rows_with_only_inputs_belong_to_no_state(stream):
+    ok(stream.http.put(stream.path, json={"columns": ["set", "flow"], "inputs": ["set"]}), 201)
+    flows = np.random.default_rng(0).normal(size=120).tolist()
+    flows[60:90] = [None] * 30
+    stream.post(values=[[5, flow] for flow in flows], times=[MONDAY + 120 * n for n in range(120)])
+    assert hours(stream) == [{1: (3, 2)}]

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from sohmm.filters.arrays import Ints
+from sohmm.filters.arrays import Flags, Ints
 from sohmm.filters.engine.relabelling import Relabelling
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms.results import Event
@@ -130,6 +130,7 @@ class Fork:
                 ).state
                 for model, shift in [(engine, first), (self._model, 0)]
             ]
+            both[1][self._is_disowned(page)] = 0
             return np.array(both)[:, page.is_observed()][:, ::stride]
 
         pairs = [np.empty((2, 0), np.int64)]
@@ -137,6 +138,23 @@ class Fork:
             if page.is_observed().any():
                 pairs.append(await asyncio.to_thread(labels, page))
         return await asyncio.to_thread(engine.keep_labels, self._model, *np.hstack(pairs))
+
+    def _is_disowned(self, page: Records) -> Flags:
+        """The rows of forgotten states that are like none of the source's present ones.
+
+        Hindsight gives them the nearest, whose label and name would pass to their state here.
+        """
+        listed = [0, *(state.label for state in self._model.states().states)]
+        was_forgotten = ~np.isin(page["state"], listed)
+        if not was_forgotten.any():
+            return was_forgotten
+        frozen = OnlineHMM.from_bytes(self._model.to_bytes())
+        frozen.learning = False
+        labels = [
+            frozen.update_many(part.value, part["time"], new_sequence=True).state
+            for part in page.sequences()
+        ]
+        return np.asarray(was_forgotten & (np.concatenate(labels) == 0))
 
     async def _relabel(self, draft: Draft, relabelling: Relabelling) -> None:
         start, revised = 0, partial(_relabelled, relabelling)

@@ -97,7 +97,7 @@ def _matches(registry: Registry, source: Registry, own: Ints, theirs: Ints) -> d
     matches = {}
     for label, counts in zip(ours.tolist(), shared, strict=True):
         best = int(counts.argmax())
-        entry, inside = source.entries[others[best]], counts[best] / counts.sum()
+        entry, inside = source.entries[others[best]], counts[best] / np.sum(own == label)
         is_most = counts[best] > MATCHING * shared[:, best].sum()
         is_same = is_most and inside > (MATCHING if entry.name is None else WITHIN)
         is_merged = entry.kept and len(source.states_of(others[best])) > 1 and inside > WITHIN

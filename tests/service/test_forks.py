@@ -227,3 +227,24 @@ def test_a_fork_that_was_killed_is_removed_at_the_next_start(tmp_path):
     with embedded(database) as http:
         eventually(lambda: is_clean(database))
         assert ok(http.get("/v1/streams"))["total"] == 1
+
+
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_a_forgotten_state_takes_no_other_states_name(stream, is_merged):
+    stream.post(values=regimes((0, 20, 0, 60, 0), length=100))
+    ok(stream.http.patch(f"{stream.path}/states/2", json={"name": "busy"}))
+    if is_merged:
+        ok(stream.http.post(f"{stream.path}/states/3/merge", json={"into": 2}))
+    ok(stream.http.delete(f"{stream.path}/states/1"))
+    states = ok(stream.http.get(f"{fork(stream).path}/states"))["states"]
+    found = {one["label"]: (one["name"], round(one["mean"], -1)) for one in states}
+    others = {2: ("busy", 40)} if is_merged else {2: ("busy", 20), 3: (None, 60)}
+    assert found == others | {4: (None, 0)}
+
+
+def test_a_state_that_was_forgotten_and_came_again_keeps_its_later_label(stream):
+    stream.post(values=regimes((0, 20, 0, 20), length=100))
+    ok(stream.http.delete(f"{stream.path}/states/1"))
+    stream.post(values=regimes((0,), length=100))
+    states = ok(stream.http.get(f"{fork(stream).path}/states"))["states"]
+    assert {one["label"]: round(one["mean"], -1) for one in states} == {2: 20, 3: 0}

@@ -186,6 +186,7 @@ class Engine:
                 self.transform,
                 self.learner.baseline.response.reference,
                 episodes,
+                self.settings.timezone,
             )
             for event in found:
                 narrator.complete(event)

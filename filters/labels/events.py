@@ -13,6 +13,7 @@ from sohmm.filters.anomalies.judge import Episode
 from sohmm.filters.anomalies.records import HIGH
 from sohmm.filters.arrays import Floats, Records
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
+from sohmm.filters.forms.durations import to_zone
 from sohmm.filters.forms.inputs import OTHER, Form
 from sohmm.filters.forms.results import Event, figure
 from sohmm.filters.forms.transform import Transform
@@ -70,7 +71,9 @@ class Narrator:
         transform: Transform,
         inputs: Floats,
         episodes: Sequence[Episode],
+        timezone: str | None,
     ) -> None:
+        self._timezone = timezone
         self._live, self._model, self._registry = live, model, registry
         self._form, self._transform, self._inputs = transform.form(form), transform, inputs
         self._marks = live.window.marks[: live.window.clock["size"][0]]
@@ -100,7 +103,8 @@ class Narrator:
                 figure(self._transform.widened(x, self._inputs)) for x in (before, after)
             )
         event.columns = columns and list(columns)
-        when = f"index {event.onset}" if event.onset_time is None else _clock(event.onset_time)
+        time = event.onset_time
+        when = f"index {event.onset}" if time is None else _clock(time, self._timezone)
         event.text = f"{text}{', a new state,' if event.novel else ''} at {when}"
 
     def _describe(self, event: Event, row: int) -> Change:
@@ -150,7 +154,8 @@ class Narrator:
             verb = f"grew {'noisier' if widening[column] > 0 else 'calmer'}, going"
         else:
             verb = "changed its pattern, going"
-        went = f"from {before[column]:.4g}{old_note} to {after[column]:.4g}{new_note}"
+        one, other = _spelled(before[column], after[column], shift[column] > 0.5)
+        went = f"from {one}{old_note} to {other}{new_note}"
         return Change(f"{self._subject(column)} {verb} {went}", before, after, columns)
 
     def _anomaly(self, event: Event, episode: Episode) -> Change:
@@ -171,11 +176,12 @@ class Narrator:
                 self._as_sent(adjusted[row - 1], row - 1),
                 self._as_sent(adjusted[row], row),
             )
-            text = f"{subject} jumped from {before[column]:.4g} to {after[column]:.4g}"
-            return Change(text, before, after, columns)
+            one, other = _spelled(before[column], after[column])
+            return Change(f"{subject} jumped from {one} to {other}", before, after, columns)
         before, after = self._as_sent(episode.usual, row), self._as_sent(episode.now, row)
         verb = "was" if is_sudden else f"drifted {'up' if is_high else 'down'} to"
-        text = f"{subject} {verb} {after[column]:.4g}, where about {before[column]:.4g} is usual,"
+        usual, now = _spelled(before[column], after[column])
+        text = f"{subject} {verb} {now}, where about {usual} is usual,"
         return Change(text, before, after, columns)
 
     def _as_sent(self, adjusted: Floats, row: int) -> Floats:
@@ -201,7 +207,8 @@ class Narrator:
         apart = np.abs(window.adjusted[row] - expected) / scale
         column, columns = self._columns(np.where(np.isnan(window.values[row]), 0.0, apart))
         before, after = self._as_sent(expected, row), self._as_sent(window.adjusted[row], row)
-        text = f"was {after[column]:.4g}, where about {before[column]:.4g} was expected,"
+        usual, now = _spelled(before[column], after[column])
+        text = f"was {now}, where about {usual} was expected,"
         return Change(f"{self._subject(column)} {text}", before, after, columns)
 
     def _name(self, label: int | None) -> str | None:
@@ -243,8 +250,22 @@ class Narrator:
         return f"column {column}" if (self._form.dimension or 1) > 1 else "the value"
 
 
-def _clock(time: float) -> str:
+def _spelled(one: float, other: float, are_apart: bool = True) -> tuple[str, str]:
+    """With four digits, or as many as show the units and two digits of the difference."""
+    size, gap = max(abs(one), abs(other)), abs(float(one) - float(other))
+    digits = len(f"{size:.0f}") if size < 1e9 else 0
+    if are_apart and 0 < gap < math.inf:
+        digits = max(digits, math.floor(math.log10(size)) - math.floor(math.log10(gap)) + 2)
+
+    def spelled(x: float) -> str:
+        return f"{x:.{min(max(digits, 4), 15) if abs(x) >= min(size / 10, 1e4) else 4}g}"
+
+    return spelled(one), spelled(other)
+
+
+def _clock(time: float, timezone: str | None) -> str:
     try:
-        return f"{datetime.fromtimestamp(time, UTC).isoformat(' ', 'seconds')[:19]} UTC"
+        moment = datetime.fromtimestamp(time, to_zone(timezone) if timezone else UTC)
+        return f"{moment.isoformat(' ', 'seconds')[:19]} {moment.tzname()}"
     except (ValueError, OverflowError):  # before the year 1
         return f"{time:g} s"

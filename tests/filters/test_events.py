@@ -113,3 +113,21 @@ def test_the_first_stay_in_a_new_state_is_timed_from_its_onset():
     hmm = OnlineHMM()
     hmm.update_many(np.random.default_rng(0).normal(np.repeat([0, 50], 80)), 60.0 * np.arange(160))
     assert hmm.states().stay.seconds == 79 * 60
+
+
+@pytest.mark.parametrize(
+    ("levels", "sd", "went"),
+    [
+        ((101_325, 101_340), 0.1, "from 101325 (state 1) to 101340 (state 2)"),
+        ((50.001, 50.004), 1e-5, "from 50.001 (state 1) to 50.004 (state 2)"),
+        ((12.5, 250_000), 1e-3, "from 12.5 (state 1) to 250000 (state 2)"),
+    ],
+)
+def test_a_sentence_has_the_digits_that_tell_its_levels_apart(levels, sd, went):
+    batch = OnlineHMM().update_many(np.random.default_rng(0).normal(np.repeat(levels, 100), sd))
+    assert went in of_type("state_born", batch)[1].text
+
+
+def test_a_sentence_tells_the_time_by_the_streams_clock():
+    [event] = OnlineHMM(timezone="Europe/Berlin").update(1.0, "2027-07-01T04:05Z").events
+    assert event.text.endswith("at 2027-07-01 06:05:00 CEST")

@@ -14,8 +14,7 @@ from sohmm.filters.engine.hindsight import Stretch
 from sohmm.filters.engine.summary import summary
 from sohmm.filters.errors import InputError
 from sohmm.filters.forecasting import forecast
-from sohmm.filters.forms import checks, inputs
-from sohmm.filters.forms.durations import to_text
+from sohmm.filters.forms import checks, durations, inputs
 from sohmm.filters.forms.indices import index_of, times_of
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import (
@@ -83,14 +82,16 @@ class View:
         horizon: int = 10,
         quantiles: Sequence[float] = (0.05, 0.5, 0.95),
         *,
-        step: float | None = None,
+        step: float | str | None = None,
         inputs: Mapping[str, Any] | None = None,
     ) -> Forecast:
         """Predict the next `horizon` values; in continuous time, `step` seconds apart.
 
         `inputs` gives an input's value at each step, or one for all; the others hold their last.
         """
-        ahead = forecast.forecast(self._engine, horizon, quantiles, step, inputs)
+        ahead = forecast.forecast(
+            self._engine, horizon, quantiles, durations.read(step, "step"), inputs
+        )
         return replace(ahead, columns=self.columns)
 
     def states(self) -> States:
@@ -167,7 +168,7 @@ class View:
             "ar_order": self.settings.ar_order
             or int(live.window.spans[learner.model.lag_features()]),
             "period": self.settings.period or (counted > 1) * counted,
-            "cycles": [to_text(cycle.seconds) for cycle in cycles],
+            "cycles": [durations.to_text(cycle.seconds) for cycle in cycles],
             "min_duration": self.settings.min_duration or 1,
             "particles": int(live.rules["owner_budget"][0]),
         }

@@ -26,7 +26,7 @@ def forecast(
     engine: Engine,
     horizon: int,
     quantiles: Sequence[float],
-    step: float | None,
+    step: object,
     inputs: Mapping[str, Any] | None,
 ) -> Forecast:
     horizon = checks.whole_number("horizon", horizon, 1, limits.MAX_HORIZON)

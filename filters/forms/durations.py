@@ -20,6 +20,12 @@ def to_seconds(text: str, field: str) -> float:
     return sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
 
 
+def read(given: object, field: str) -> object:
+    """Text with a unit as seconds, and anything else as it is, for the caller to check."""
+    has_unit = isinstance(given, str) and given[-1:].isalpha()
+    return to_seconds(str(given), field) if has_unit else given
+
+
 def to_text(seconds: float) -> str:
     """In the largest unit that divides them."""
     unit = next((unit for unit in "wdhm" if seconds % _UNITS[unit] == 0), "s")

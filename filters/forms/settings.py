@@ -47,6 +47,10 @@ def _period(period: object, _: Sizes) -> int | str | list[str]:
     return spelled if len(spelled) > 1 else spelled[0]
 
 
+def _interval(interval: object, _: Sizes) -> float:
+    return checks.number("interval", durations.read(interval, "interval"), 1e-6, limits.MAX_SECONDS)
+
+
 def _least_change(least: object, _: Sizes) -> float | list[float] | dict[str, float]:
     if isinstance(least, Mapping) and 0 < len(least) <= limits.MAX_COLUMNS:
         names = column_names("min_change", list(least))
@@ -98,8 +102,8 @@ class Settings(Fields):
     """An IANA name, for seasons by the clock and for usage; UTC by default."""
     inputs: Annotated[list[str] | None, Check(_inputs)] = None
     """Columns that explain the others and are not regimes themselves, such as a setpoint."""
-    interval: Annotated[float, number(1e-6, limits.MAX_SECONDS)] | None = None
-    """Seconds between observations: slots that `time` skips pass as missing values."""
+    interval: Annotated[float, Check(_interval, type=["number", "string"])] | None = None
+    """Seconds between observations, or text such as `15m`. Skipped slots count as missing."""
     min_duration: Annotated[int, whole(1, limits.MAX_MIN_DURATION)] | None = None
     """The shortest stay that counts as a regime; by default chosen from the data."""
     half_life: Annotated[float, number(2, 1e15)] | None = None

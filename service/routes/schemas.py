@@ -5,11 +5,13 @@ the two together.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation, model_validator
 
+from sohmm.filters.forms import durations
 from sohmm.filters.forms.results import Event, Figure
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.limits import MAX_COLUMNS, MAX_HORIZON, MAX_SECONDS, MAX_TEXT_LENGTH
@@ -84,8 +86,10 @@ class ForecastQuery(Closed):
     """Steps ahead."""
     quantiles: str = "0.05,0.5,0.95"
     """Levels between 0 and 1, with commas between."""
-    step: float | None = Field(None, gt=0, le=MAX_SECONDS)
-    """Seconds between steps, under `continuous`."""
+    step: Annotated[float | None, BeforeValidator(partial(durations.read, field="step"))] = Field(
+        None, gt=0, le=MAX_SECONDS
+    )
+    """Seconds between steps, or text such as `15m`, under `continuous`."""
     input: list[str] = Field([], max_length=MAX_COLUMNS)
     """An input's coming values, as `setpoint=40,40,60`, or one for all steps. Repeat for others."""
 

@@ -87,3 +87,9 @@ def test_the_engine_imports_no_web_or_database_library():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "sohmm.filters.online" in modules
     assert not {"sohmm.service", "fastapi", "pydantic", "sqlite3", "psycopg"} & set(modules)
+
+
+def test_an_interval_may_be_a_duration():
+    assert Settings.from_dict({"interval": "15m"}) == Settings.from_dict({"interval": 900})
+    with pytest.raises(InputError, match="interval must be seconds, or text such as"):
+        Settings.from_dict({"interval": "often"})

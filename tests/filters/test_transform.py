@@ -64,9 +64,7 @@ def test_a_value_that_has_no_logarithm_is_refused_and_changes_nothing():
     assert hmm.to_bytes() == saved
 
 
-@pytest.mark.parametrize(
-    ("least", "labels"), [(5, [1, 2, 3]), (60, [1, 1, 2]), (500, [1, 1, 1])]
-)
+@pytest.mark.parametrize(("least", "labels"), [(5, [1, 2, 3]), (60, [1, 1, 2]), (500, [1, 1, 1])])
 def test_min_change_is_in_the_values_units_under_a_logarithm(least, labels):
     values = np.repeat([10, 50, 130], 200) * np.random.default_rng(0).lognormal(0, 0.05, 600)
     batch = OnlineHMM(transform="log", min_change=least).update_many(values)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.service.support import StreamClient, ok, problem
+from tests.service.support import StreamClient, ok, problem, regimes
 
 
 @pytest.fixture(scope="module")
@@ -39,3 +39,10 @@ def test_a_forecast_takes_the_coming_values_of_an_input(heater):
 def test_coming_values_that_cannot_be_used_are_refused(heater, given, complaint):
     reply = heater.http.get(f"{heater.path}/forecast", params={"input": given})
     assert complaint in problem(reply, 422)
+
+
+def test_a_step_may_be_a_duration(stream):
+    ok(stream.http.put(stream.path, json={"dynamics": "continuous"}))
+    stream.post(values=regimes((0,)), times=list(range(60)))
+    steps = ok(stream.http.get(f"{stream.path}/forecast?horizon=2&step=15m"))["steps"]
+    assert [step["time"] for step in steps] == [959, 1859]

@@ -121,7 +121,7 @@ def test_a_code_for_no_reading_belongs_to_no_state(stream, smoothed):
 
 
 def test_rows_with_only_inputs_belong_to_no_state(stream):
-    ok(stream.http.put(stream.path, json={"columns": ["set", "flow"], "inputs": ["set"]}), 201)
+    ok(stream.http.put(stream.path, json={"columns": ["set", "flow"], "inputs": ["set"]}))
     flows = np.random.default_rng(0).normal(size=120).tolist()
     flows[60:90] = [None] * 30
     stream.post(values=[[5, flow] for flow in flows], times=[MONDAY + 120 * n for n in range(120)])

@@ -27,7 +27,7 @@ from sohmm.filters.forms.results import (
 )
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.times import require_order, to_seconds
-from sohmm.filters.forms.transform import Transform
+from sohmm.filters.forms.transform import Transform, without_codes
 from sohmm.filters.inference.effects import is_no_reading
 from sohmm.filters.snapshots import container
 
@@ -62,9 +62,12 @@ class View:
         found = np.zeros(len(values), bool)
         for j, low, high in zip(transform.modelled, lows.tolist(), highs.tolist(), strict=True):
             column = values.reshape(len(values), -1)[:, j]
-            outside = [] if transform.kind else np.unique(column[(column < low) | (column > high)])
-            codes = [value for value in outside if is_no_reading(value, low, high)]
-            found |= ~(np.isnan(column) | np.isin(column, codes))
+            if transform.kind:
+                found |= ~np.isnan(without_codes(column))
+            else:
+                outside = np.unique(column[(column < low) | (column > high)])
+                codes = [value for value in outside if is_no_reading(value, low, high)]
+                found |= ~(np.isnan(column) | np.isin(column, codes))
         return found
 
     def is_quick(self, n: int = 1) -> bool:

@@ -13,6 +13,7 @@ from sohmm.filters.arrays import Flags, Floats
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.settings import Settings
+from sohmm.filters.inference.effects import NO_READING
 from sohmm.filters.numerics.compiled import kernel
 
 
@@ -48,7 +49,9 @@ class Transform:
         return whole
 
     def check(self, values: Floats) -> None:
-        if self.kind == "log" and len(wrong := np.argwhere(values[:, self.modelled] <= 0)):
+        if self.kind != "log":
+            return
+        if len(wrong := np.argwhere(without_codes(values[:, self.modelled]) <= 0)):
             index, column = wrong[0, 0], self.modelled[wrong[0, 1]]
             raise InputError(
                 f"the value at index {index} is {values[index, column]:.15g}, "
@@ -63,8 +66,11 @@ class Transform:
         return np.hstack([own, values.take(self.inputs, axis=1)])
 
     def _applied(self, values: Floats, times: Floats, restarts: Flags) -> Floats:
-        if self.kind != "rate":
-            return np.log(values) if self.kind else values
+        if not self.kind:
+            return values
+        values = without_codes(values)
+        if self.kind == "log":
+            return np.log(values)
         rates = np.empty_like(values)
         _rates(values, times, restarts, self.last, rates)
         return rates
@@ -73,6 +79,13 @@ class Transform:
     def undo(self, levels: Floats) -> Floats:
         """Levels as they are reported: a rate stays a rate."""
         return np.minimum(np.exp(levels), sys.float_info.max) if self.kind == "log" else levels
+
+
+def without_codes(values: Floats) -> Floats:
+    """A negative code for no reading is missing, as no counter or logarithm has a use for it."""
+    if not (is_negative := values < 0).any():
+        return values
+    return np.where(is_negative & np.isin(values, NO_READING), math.nan, values)
 
 
 @kernel

@@ -79,3 +79,14 @@ def test_a_stretch_of_a_timed_counter_needs_its_times():
     with pytest.raises(InputError, match="give the values' times"):
         hmm.teach(total[320:580], "busy")
     assert hmm.teach(total[320:580], "busy", times[320:580]).label == 2
+
+
+@pytest.mark.parametrize("transform", ["rate", "log"])
+def test_a_negative_code_for_no_reading_is_a_missing_value(transform):
+    (coded, times), (holed, _) = counter(), counter()
+    coded, holed = np.abs(coded) + 1, np.abs(holed) + 1
+    coded[[100, 500, 501]], holed[[100, 500, 501]] = -9999, np.nan
+    one, other = (OnlineHMM(transform=transform).update_many(x, times) for x in (coded, holed))
+    assert np.array_equal(one.log_predictive, other.log_predictive, equal_nan=True)
+    assert one.events == other.events
+    assert one.value[100] == -9999

@@ -18,8 +18,8 @@ CHANCE_MEMORY = 1.5
 LAGS, CLIP = 16, 4.0
 # Nats at which densities would switch state, and the share of rows that they may get wrong.
 SWITCH, AGREEMENT = 6.0, 0.1
-# A switch is a step if this share of the distance is made at once.
-SUDDEN = 0.6
+# A switch is a step if this share of the distance is made at once, within this many rows of it.
+SUDDEN, NEAR = 0.6, 8
 
 CONTRAST = np.dtype(
     [
@@ -116,13 +116,12 @@ def _step(line: Floats, path: Ints, first: int, second: int, apart: float, grain
             if path[t - 1] == path[t]:
                 changes, stays = changes + min(abs(line[t] - line[t - 1]), abs(apart)), stays + 1
             elif path[t - 1] + path[t] == first + second:
-                jump = (
-                    (line[t + 1] - line[t - 2])
-                    / (apart + 1e-300)
-                    * (1 if path[t] == second else -1)
-                )
+                jump, toward = 0.0, (apart + 1e-300) * (1 if path[t] == second else -1)
+                for near in range(max(t - NEAR, 2), min(t + NEAR, len(path) - 1)):
+                    jump = max(jump, (line[near + 1] - line[near - 2]) / toward)
                 jumps, switches = jumps + min(jump, 1.0), switches + 1
-    if not jumps > SUDDEN * switches:
+    # The sharp edges of a waveform are no steps.
+    if not jumps > SUDDEN * switches or stays < 4 * NEAR * switches:
         return 0.0
     return float(jumps / switches * abs(apart) / (changes / max(stays, 1.0) + math.sqrt(grain)))
 

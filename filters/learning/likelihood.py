@@ -130,6 +130,8 @@ def birth_surplus(trial: Trial, parent: int, index: Ints, onset: int, elsewhere:
 
 def pays_apart(trial: Trial, first: int, second: int, figures: np.void) -> bool:
     """Whether two states are still worth more than one, with or without a mode for each."""
+    if trust.is_step(figures) and figures["memory"] > trust.FAINT_MEMORY:
+        return True
     if not trust.are_regimes(figures, trust.KEEPING):
         return False
     index, shares = own_rows(trial, first, second)

@@ -20,11 +20,11 @@ REFUSAL_COST, MOST_REFUSALS = 2.0, 16
 CHURN_HALF_LIFE, MOST_CHURN, MOST_SUPPORT = 2000.0, 6, 20
 # Nats more that a state needs for each unit of churn past the first, and while it may be part of a
 # day that has yet to come round again.
-CHURN_COST, UNSEEN_SEASON = 20.0, 8.0
+CHURN_COST, UNSEEN_SEASON = 30.0, 8.0
 # Each state that was merged away adds this share to the gap that a birth needs, until it fades.
 REGRET_COST, REGRET_HALF_LIFE = 0.1, 10_000.0
 # A stream has not yet shown its variety: after this many values a birth still needs twice the gap.
-YOUTH = 25.0
+YOUTH = 40.0
 # An unseen state gets a quarter of a prior count among the values so far, and never less than this
 # chance a step, so that a stream that was long quiet still takes a new regime at once.
 LEAST_BIRTH = 1e-5

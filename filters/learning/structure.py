@@ -56,7 +56,11 @@ class Structure:
         fits &= figures["visibility"] > trust.KEEPING * trust.VISIBILITY
         # In a vector, one drifting column is enough to mislead the densities later.
         agrees = figures["agrees"] & (len(trial.block.space.floor) == 1)
-        gaps = set_partings(trial.model, trial.block.space, rows, fits, agrees)
+        # So is a step between states that follow their past: either would soon forgive it.
+        agrees &= ~trust.is_step(figures)
+        gaps = set_partings(
+            trial.model, trial.block.space, rows, fits, agrees, trust.is_step(figures)
+        )
         # A cluster that says nothing of what comes next is a mode of one regime.
         gaps[figures["memory"] < trust.KEEPING * trust.MEMORY] = 0.0
         return cls(trial, rows, origins or [(k,) for k in range(states)], gaps, figures, misfits)
@@ -194,11 +198,13 @@ class Structure:
         return replace(self, trial=trial.expect(self.rows.ladders[1]).maximise())
 
 
-def set_partings(model: Model, space: Space, rows: Rows, fits: Flags, agrees: Flags) -> Floats:
+def set_partings(
+    model: Model, space: Space, rows: Rows, fits: Flags, agrees: Flags, steps: Flags | bool = False
+) -> Floats:
     """Give each pair the narrowest rung that shows it clearly, and return its widest gap.
 
     A pair of states that ignore their past is left to its densities if those fit, or if single
-    values tell it anyway. So is any pair whose densities agree with its labels.
+    values tell it anyway. So is any pair whose densities agree with its labels. A step shows in single values.
     """
     if not len(pairs := all_pairs(model.states)):
         return np.zeros(0)
@@ -206,6 +212,7 @@ def set_partings(model: Model, space: Space, rows: Rows, fits: Flags, agrees: Fl
     found, gaps = found.reshape(-1, RUNGS), np.fmax.reduce(each, axis=1)
     clarity = found["clarity"] * (each >= np.minimum(NEARLY**2 * gaps, 0.9)[:, None])
     rungs = (clarity >= np.minimum(CLEAR, NEARLY * clarity.max(axis=1))[:, None]).argmax(axis=1)
+    rungs[steps & (found["terms"][:, 0] > 0)] = 0
     model.partings = partings = found[np.arange(len(pairs)), rungs]
     by_density = model.is_white()[pairs].all(axis=1) & (fits | (rungs == 0)) | agrees
     partings["rung"][by_density | (partings["terms"] == 0) | space.lags_declared] = BY_DENSITY

@@ -8,7 +8,7 @@ import numpy as np
 # so less than that is faint. States that wander need more for each nat of misfit, up to a limit.
 PLAIN, FAINT, PLAIN_MISFIT, ALWAYS_PLAIN = 3.0, 2.6, 0.4, 7.0
 # Wander cannot explain a distance that is made at once, by this many of the usual changes.
-STEP = 8.0
+STEP = 14.0
 # Nats by which a visit must stand out, or a ripple would be two regimes.
 VISIBILITY = 2.7
 # How much two states' sequels must differ, and how much if they are faint, as halves of a bell are.
@@ -30,8 +30,11 @@ OTHERS_ROWS = 100.0
 
 def is_plain(figures: Any) -> Any:
     wander = 1 + PLAIN_MISFIT * np.maximum(figures["misfit"], 0.0)
-    is_step = (figures["step"] > STEP) & (figures["distance"] > HEEDED_DISTANCE)
-    return is_step | (figures["distance"] > np.minimum(PLAIN * wander, ALWAYS_PLAIN))
+    return is_step(figures) | (figures["distance"] > np.minimum(PLAIN * wander, ALWAYS_PLAIN))
+
+
+def is_step(figures: Any) -> Any:
+    return (figures["step"] > STEP) & (figures["distance"] > HEEDED_DISTANCE)
 
 
 def are_regimes(figures: Any, rigour: float = 1.0) -> Any:

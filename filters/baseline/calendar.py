@@ -16,7 +16,7 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.baseline.cycle import Cycle
 from sohmm.filters.baseline.profile import Profile, common_profile, slow_level
-from sohmm.filters.baseline.scales import cost_of, other_scales
+from sohmm.filters.baseline.scales import cost_of, other_scales, spread_of
 from sohmm.filters.inference.effects import gain, relative, take_out
 
 # Nats a row by which what is in force must be beaten, so that seasons do not come and go.
@@ -62,21 +62,29 @@ class Column:
     """Whether states may give way to a season that predicts them."""
 
     def judged(self, profiles: list[Floats], effects: Floats, scale: Floats) -> Choice:
-        adjusted, states = take_out(self.values, effects, scale), range(self.path.max() + 1)
-        cost, figures = float(np.log(gain(effects, scale)).sum()), []
-        for state in states:
+        adjusted, figures = (
+            take_out(self.values, effects, scale),
+            np.empty((self.path.max() + 1, 2)),
+        )
+        for state in range(len(figures)):
             rows = adjusted[self.path == state]
             level = np.partition(rows, len(rows) // 2)[len(rows) // 2]
-            own, spread = cost_of(rows - level, self.least_noise)
-            cost += own
-            figures.append((level, spread))
-        if len(states) > 1:
-            cost += self._label_cost(np.array(figures))
+            figures[state] = level, spread_of(rows - level, self.least_noise)
+        # States at one level share a spread, or a quiet night would hide that the scale is wrong.
+        levels, residuals = (
+            _levels(figures, SAME_LEVEL)[self.path],
+            adjusted - figures[self.path, 0],
+        )
+        cost = float(np.log(gain(effects, scale)).sum())
+        for level in range(levels.max() + 1):
+            cost += cost_of(residuals[levels == level], self.least_noise)
+        if len(figures) > 1:
+            cost += self._label_cost(figures, levels)
         return Choice(profiles, effects, scale, cost)
 
-    def _label_cost(self, figures: Floats) -> float:
+    def _label_cost(self, figures: Floats, levels: Ints) -> float:
         """Of saying at which level each row is. `figures` holds each state's level and spread."""
-        levels, shortest = _levels(figures, SAME_LEVEL)[self.path], self.cycles[0]
+        shortest = self.cycles[0]
         sizes, wide = np.bincount(levels), figures[np.bincount(self.path) > WIDE * len(levels)]
         is_seasonal = self.is_declared or any(cycle.profile.any() for cycle in self.cycles)
         # Pieces of a wave lie side by side, and a machine's states far apart.

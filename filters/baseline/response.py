@@ -142,7 +142,7 @@ class _Pairs:
     def cost(self, effects: Floats, scale: Floats) -> float:
         jacobian = float(np.log(relative(1.0, self._values.mean(axis=0), scale)).sum())
         residuals = self._residuals(effects, scale)[0]
-        return sum(cost_of(residuals[lag], self._least)[0] for lag in self._lags) - jacobian
+        return sum(cost_of(residuals[lag], self._least) for lag in self._lags) - jacobian
 
     def regress(self, start: Floats, precision: Floats, scale: Floats) -> tuple[float, Floats]:
         """Least squares under Cauchy's weights, whose reach falls as the fit improves."""

@@ -29,10 +29,10 @@ def misfit(standardised: Floats) -> Floats:
     return 0.5 * (DOF + 1) * np.log1p(standardised * standardised / DOF)
 
 
-def cost_of(residuals: Floats, least: float) -> tuple[float, float]:
-    """Nats, up to a constant, at the residuals' own spread; and that spread."""
+def cost_of(residuals: Floats, least: float) -> float:
+    """Nats, up to a constant, at the residuals' own spread."""
     spread, squares = spread_of(residuals, least), residuals * residuals
     for _ in range(2):  # A quantile alone jumps about among rounded values.
         weighed = float((squares / (DOF + squares / spread**2)).sum()) * (DOF + 1)
         spread = max(math.sqrt(weighed / len(squares)), least)
-    return float(misfit(residuals / spread).sum()) + len(residuals) * math.log(spread), spread
+    return float(misfit(residuals / spread).sum()) + len(residuals) * math.log(spread)

@@ -105,13 +105,13 @@ class Settings(Fields):
     interval: Annotated[float, Check(_interval, type=["number", "string"])] | None = None
     """Seconds between observations, or text such as `15m`. Skipped slots count as missing."""
     min_duration: Annotated[int, whole(1, limits.MAX_MIN_DURATION)] | None = None
-    """The shortest stay that counts as a regime; by default chosen from the data."""
+    """The shortest stay that counts as a regime."""
     half_life: Annotated[float, number(2, 1e15)] | None = None
     """Observations in a state after which its old evidence counts half."""
     transform: TransformName | None = None
     """`rate` models a counter's increase a second, through resets; `log` models the logarithm."""
     n_states: Annotated[int, whole(1, limits.MAX_STATES)] | None = None
-    """The most labels ever issued; once they all exist, every value gets the likeliest."""
+    """The most labels ever issued; once they all exist, every value gets the nearest."""
     min_change: Annotated[float | list[float] | dict[str, float], Check(_least_change)] | None = (
         None
     )

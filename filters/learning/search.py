@@ -111,6 +111,9 @@ class Search:
         new = moves.born(structure, rows, by_density=False)
         # EM has since moved its borders.
         is_lost = (new.standing < 1) & (new.contrast["distance"] < trust.PLAIN)
+        # Where plain noise fits them no better than before, a spike has swayed a few blocks.
+        is_white = new.trial.model.is_white()[all_pairs(new.states)].all(axis=1)
+        is_lost |= is_white & (new.contrast["visibility"] < 0) & (new.contrast["distance"] < 1)
         return new if self._stands(structure, new) and not new.of_new(is_lost).any() else None
 
     def candidate(self, structure: Structure, onset: int) -> Structure | None:

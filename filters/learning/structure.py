@@ -204,7 +204,8 @@ def set_partings(
     """Give each pair the narrowest rung that shows it clearly, and return its widest gap.
 
     A pair of states that ignore their past is left to its densities if those fit, or if single
-    values tell it anyway. So is any pair whose densities agree with its labels. A step shows in single values.
+    values tell it anyway. So is any pair whose densities agree with its labels.
+    A step shows in single values.
     """
     if not len(pairs := all_pairs(model.states)):
         return np.zeros(0)

@@ -167,3 +167,12 @@ def test_periods_compare_however_they_are_spelled():
 def test_refusals_name_the_cause(settings, cause):
     with pytest.raises(InputError, match=cause):
         OnlineHMM(**settings)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_counter_s_day_and_night_are_one_state(seed):
+    times = clock(12, 300)
+    total = np.random.default_rng(seed).poisson(300 * (50 + 40 * wave(times))).cumsum()
+    hmm = OnlineHMM(transform="rate")
+    assert not changes(hmm.update_many(total, times), 7 * 288)
+    assert hmm.count == 1

@@ -1,0 +1,35 @@
+"""What a birth must answer to: the stream's own spikes, its steps and its trend."""
+
+import numpy as np
+import pytest
+
+from sohmm import OnlineHMM
+from tests.faults import expect_fault
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_habitual_spikes_make_no_state(seed, request):
+    expect_fault(request, seed == 7, "spikes that come close together make a state")
+    random = np.random.default_rng(seed)
+    values = random.normal(50, 4, 5000) + (random.random(5000) < 0.012) * random.uniform(
+        80, 400, 5000
+    )
+    assert OnlineHMM().update_many(values).state_count.max() == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_keeps_two_wandering_levels_apart(seed):
+    random, steps = np.random.default_rng(seed), np.arange(6000)
+    truth = np.repeat(np.arange(40) % 2, random.integers(150, 450, 40))[:6000]
+    values, hmm = random.normal(40 * truth + 6 * np.sin(steps / 170)), OnlineHMM(period=0)
+    hmm.update_many(values)
+    labels = hmm.hindsight(values).state
+    assert not set(labels[truth == 0][::50]) & set(labels[truth == 1][::50])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_turn_of_trend_is_named_within_forty_values(seed):
+    values = np.random.default_rng(seed).normal(np.repeat([1.0, -1.5], 150), 0.7).cumsum()
+    labels = OnlineHMM().update_many(values).state
+    assert labels[:150].max() == 1
+    assert (labels[190:] == 2).all()

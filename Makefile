@@ -10,8 +10,10 @@ CLASPY := .venv/claspy/installed
 demo: $(RUNNABLE)
 	$(BIN)/sohmm demo
 
+# Kernels are compiled first, or each worker and each server would compile its own.
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/python -c 'from sohmm.filters.warm_up import *; warm_up(); warm_up_tools()'
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy needs the installed shape of the package, which three links give it.
 lint: $(INSTALLED)

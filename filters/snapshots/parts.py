@@ -175,6 +175,8 @@ def restore(header: dict[str, Any], stored: Arrays) -> Engine:
         numbers = stored[name].view(stored_type(target))
         integrity.check_numbers(name, numbers)
         target[...] = numbers
+    if not is_own:  # Rows that only lead into the window may name states that are gone.
+        engine.live.window.marks["state"][: engine.learner.schedule.lead] = 0
     integrity.check_stream(engine, header)
     live, learner = engine.live, engine.learner
     learner.memory.revise(learner.memory.archive.known)

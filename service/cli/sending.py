@@ -5,17 +5,14 @@ import hashlib
 import os
 from dataclasses import dataclass
 from http import HTTPStatus
-from itertools import takewhile
 from typing import Any
-
-import numpy as np
 
 from sohmm.filters.forms.words import counted
 from sohmm.service.cli.arguments import read_options
 from sohmm.service.cli.client import Client, RefusalError
 from sohmm.service.cli.errors import CommandError
 from sohmm.service.cli.main import describe
-from sohmm.service.cli.overlap import Keys, times_of
+from sohmm.service.cli.overlap import Keys
 from sohmm.service.cli.remote import Remote
 from sohmm.service.cli.resume import DoubtError, Resumption, digests_for, record_of
 from sohmm.service.cli.sources import (
@@ -27,7 +24,7 @@ from sohmm.service.cli.sources import (
     stream_names,
     title_of,
 )
-from sohmm.service.cli.stored import History
+from sohmm.service.cli.stored import UNMADE, History
 from sohmm.service.cli.terminal import note, progress_bar
 from sohmm.service.files.chunk import Chunk
 from sohmm.service.files.table import Table
@@ -39,18 +36,36 @@ _BATCH_SYMBOLS = 10_000
 
 
 @dataclass
+class _Target:
+    """A stream as it will be once the rows that wait for it are stored."""
+
+    history: History
+    settings: dict[str, Any]
+    shape: dict[str, Any]
+    """The `family`, `dimension` and `columns` of its values, each None until it is known."""
+    is_made: bool
+    shaped_by: str | None = None
+    """The file that gave the shape, if the stream had none."""
+
+
+@dataclass
 class _Delivery:
     """One series on its way to its stream."""
 
     series: Series
-    stream: dict[str, Any] | None
-    """None until it is made."""
-    resumption: Resumption | None
+    target: _Target
+    resumption: Resumption
     at: int
     source: str | None = None
     digests: Keys | None = None
     held: int = 0
     added: int = 0
+
+    def record(self, count: int) -> dict[str, Any] | None:
+        """Return what the stream is to remember once it has the source's first `count` rows."""
+        if self.digests is None:
+            return None
+        return {"name": self.source, "record": record_of(self.digests, count)}
 
 
 class Sender:
@@ -59,128 +74,130 @@ class Sender:
     ) -> None:
         self._client, self._arguments, self._settings = client, arguments, settings
         self._is_one_series = not arguments.each_column and arguments.by in ([], ["none"])
+        self._targets: dict[str, _Target] = {}
+        self._waiting: list[tuple[_Delivery, Chunk]] = []
 
     def send_all(self) -> int:
-        """Return the exit status. A faulty file stops only those that share its stream."""
-        files, shared = self._arguments.files, self._arguments.stream
-        names = [shared] * len(files) if shared else stream_names(self._arguments)
-        if shared and files[1:]:
-            self._check_all(files, shared)
+        """Return the exit status. A fault or a doubt stops only the files that share a stream."""
+        if self._arguments.stream:
+            self._send(self._arguments.files, self._arguments.stream)
+            return 0
         status = 0
-        for file, name in zip(files, names, strict=True):
+        for file, name in zip(self._arguments.files, stream_names(self._arguments), strict=True):
             try:
-                self._send_file(file, name)
+                self._send([file], name)
             except SourceError as error:
-                if shared:
-                    raise
                 note(f"sohmm send: {describe(error)}")
                 status = 1
         return status
 
-    def _check_all(self, files: list[str], name: str) -> None:
-        """Read each file as if the stream had those before it. A pipe can be read only once."""
-        settings, width = self._settings_for(name), 0
-        for file in takewhile(lambda file: file != "-" and not is_pipe(file), files):
-            options = read_options(self._arguments, settings)
-            with open_source(file, options, quiet=self._arguments.quiet) as table:
-                parts = list(table.parts)
-            if not self._is_one_series:
-                continue
-            if len(table.names) != (width := width or len(table.names)):
-                cause = f"{counted(len(table.names), 'column')} of values"
-                raise SourceError(f"{file}: it has {cause}, and {files[0]} has {width}")
-            times = times_of(parts[0][1])
-            known = times[~np.isnan(times)]
-            settings = settings | {
-                "family": options.family or ("categorical" if table.is_categorical else "real"),
-                "columns": options.stream_columns or table.columns,
-                "last_time": known[-1] if len(known) else options.last_time,
-            }
+    def _send(self, files: list[str], name: str) -> None:
+        """Judge every series of every file, as if those before it were stored, and then send."""
+        arguments, self._targets, self._waiting = self._arguments, {}, []
+        for place, file in enumerate(files):
+            options = read_options(arguments, self._settings_for(name))
+            with open_source(file, options, quiet=arguments.quiet) as table:
+                try:
+                    (self._send_live if table.live else self._plan)(table, name, file)
+                except DoubtError as doubt:
+                    # With the others, --append would send those again.
+                    how = ", for this file alone" * (len(arguments.files) > 1)
+                    is_next = place and any(len(rows) for _, rows in self._waiting)
+                    how += ", after sending those before it" * bool(is_next)
+                    raise SourceError(f"{title_of(file)}: {doubt}{how}") from None
+        self._send_waiting()
 
     def _settings_for(self, name: str) -> dict[str, Any]:
-        existing = self._client.stream(name)  # first, so that a missing server is known at once
-        if not (existing and self._is_one_series):
+        # First, so that a missing server is known at once.
+        if target := self._targets.get(name):
+            settings, shape, last = target.settings, target.shape, target.history.final_time
+        elif (stream := self._client.stream(name)) and self._is_one_series:
+            settings, shape, last = stream["settings"], stream["inferred"], stream["last_time"]
+        else:
             return self._settings
-        inferred = {key: existing["inferred"][key] for key in ("family", "columns")}
-        last = {"last_time": existing["last_time"]}
-        return {**existing["settings"], **inferred, **self._settings, **last}
+        inferred = {key: shape[key] for key in ("family", "columns")}
+        return {**settings, **inferred, **self._settings, "last_time": last}
 
-    def _send_file(self, file: str, name: str) -> None:
-        arguments, settings = self._arguments, self._settings_for(name)
-        with open_source(file, read_options(arguments, settings), quiet=arguments.quiet) as table:
-            try:
-                done = self._send_live(table, name) if table.live else self._send(table, name, file)
-            except DoubtError as doubt:
-                # With the others, --append would send those again.
-                alone = ", for this file alone" * (len(arguments.files) > 1)
-                raise SourceError(f"{title_of(file)}: {doubt}{alone}") from None
-        for delivery in () if arguments.quiet else done:
-            self._report(delivery)
-
-    def _send(self, table: Table, name: str, file: str) -> list[_Delivery]:
-        """Every series is judged before any is sent."""
-        plans = []
+    def _plan(self, table: Table, name: str, file: str) -> None:
         for series, rows in series_in(table, name, each_column=self._arguments.each_column):
-            delivery, digests = self._delivery(series, rows), digests_for(rows)
+            delivery, digests = self._delivery(series, rows, file), digests_for(rows)
             if not is_pipe(file):
                 delivery.source = _source_name(file, series, self._arguments)
                 delivery.digests = digests
-            if (resumption := delivery.resumption) and (delivery.source or rows.times is not None):
-                delivery.held = resumption.held_of_file(rows, delivery.source, digests)
-            elif resumption:
-                delivery.held = resumption.held_of_pipe(rows)
-            plans.append((delivery, rows[delivery.held :]))
-        for delivery, rows in plans:
-            self._post(delivery, rows)
-        return [delivery for delivery, _ in plans]
+            if delivery.source or rows.times is not None:
+                delivery.held = delivery.resumption.held_of_file(rows, delivery.source, digests)
+            else:
+                delivery.held = delivery.resumption.held_of_pipe(rows)
+            if len(new := rows[delivery.held :]):
+                self._require_order(delivery.target, new, file)
+                delivery.target.history.expect(new, delivery.record(len(rows)))
+            self._waiting.append((delivery, new))
 
-    def _send_live(self, table: Table, name: str) -> list[_Delivery]:
+    def _send_waiting(self) -> None:
+        for delivery, rows in self._waiting:
+            self._post(delivery, rows)
+            self._report(delivery)
+        self._targets, self._waiting = {}, []
+
+    def _send_live(self, table: Table, name: str, file: str) -> None:
+        """A pipe that stays open may never end, so the files before it cannot wait for it."""
+        self._send_waiting()
         deliveries: dict[Series, _Delivery] = {}
         for series, rows in series_in(table, name, each_column=self._arguments.each_column):
             if series not in deliveries:
-                deliveries[series] = self._delivery(series, rows)
+                deliveries[series] = self._delivery(series, rows, file)
             delivery = deliveries[series]
-            held = delivery.resumption.held_of_pipe(rows) if delivery.resumption else 0
+            held = delivery.resumption.held_of_pipe(rows)
             delivery.held += held
             self._post(delivery, rows[held:])
         for delivery in deliveries.values():
-            if delivery.resumption:
-                delivery.resumption.finish()
-        return list(deliveries.values())
+            delivery.resumption.finish()
+        for delivery in deliveries.values():
+            self._report(delivery)
+        self._targets = {}
 
-    def _delivery(self, series: Series, rows: Chunk) -> _Delivery:
-        stream = self._client.stream(series.id)
-        if stream is None:
-            return _Delivery(series, None, None, 0)
+    def _delivery(self, series: Series, rows: Chunk, file: str) -> _Delivery:
+        target = self._targets.get(series.id) or self._target(series.id, rows)
+        self._targets[series.id] = target
+        if target.shape["family"]:
+            _require_shape(target, series, rows, file)
+        if not target.shape["dimension"]:
+            kind = "categorical" if series.table.is_categorical else "real"
+            family = target.shape["family"] or self._settings.get("family") or kind
+            columns = target.shape["columns"] or rows.columns
+            target.shape = {"family": family, "dimension": len(series.names), "columns": columns}
+            target.shaped_by = title_of(file)
+        resumption = Resumption(target.history, series.table.is_calendar, self._arguments)
+        return _Delivery(series, target, resumption, target.history.length)
+
+    def _target(self, name: str, like: Chunk) -> _Target:
+        if (stream := self._client.stream(name)) is None:
+            history = History(self._client, {"id": name, **UNMADE}, like)
+            shape = dict.fromkeys(("family", "dimension", "columns"))
+            return _Target(history, self._settings, shape, is_made=False)
         for key, wanted in self._settings.items():
             if wanted != (stream["settings"][key] or stream["inferred"].get(key) or type(wanted)()):
                 raise CommandError(
-                    f"the stream {series.id} exists with another {key}, and settings cannot "
+                    f"the stream {name} exists with another {key}, and settings cannot "
                     "change; give --stream for a new one"
                 )
-        family, width = stream["inferred"]["family"], stream["inferred"]["dimension"]
-        is_other_kind = series.table.is_categorical != (family == "categorical")
-        names = [
-            [name.casefold() for name in x or ()]
-            for x in (rows.columns, stream["inferred"]["columns"])
-        ]
-        is_reordered = all(names) and names[0] != names[1]
-        if family and (is_other_kind or (width or 1) != len(series.names) or is_reordered):
-            holds = "categories" if family == "categorical" else counted(width or 1, "column")
-            holds += f" ({', '.join(stream['inferred']['columns'])})" if is_reordered else ""
-            raise CommandError(
-                f"the stream {series.id} holds {holds}, and this file does not match; "
-                "give --stream for a new one"
-            )
-        history = History(self._client, stream, rows)
-        resumption = Resumption(history, series.table.is_calendar, self._arguments)
-        return _Delivery(series, stream, resumption, history.length)
+        history = History(self._client, stream, like)
+        return _Target(history, stream["settings"], stream["inferred"], is_made=True)
+
+    def _require_order(self, target: _Target, rows: Chunk, file: str) -> None:
+        """The service would refuse these rows too, but only once it had the earlier files."""
+        last, dynamics = target.history.final_time, target.settings.get("dynamics")
+        if dynamics != "continuous" or self._arguments.new_sequence or last is None:
+            return
+        if rows.times is not None and rows.times[0] < last:
+            cause = "it goes back in time, which continuous dynamics cannot take"
+            raise SourceError(f"{title_of(file)}: {cause}; give --new-sequence if it starts anew")
 
     def _post(self, delivery: _Delivery, rows: Chunk) -> None:
         series, values = delivery.series, rows.values
-        if delivery.stream is None:
-            settings = self._settings | {"columns": rows.columns}
-            delivery.stream = self._client.create(series.id, settings)
+        if not delivery.target.is_made:
+            self._client.create(series.id, self._settings | {"columns": rows.columns})
+            delivery.target.is_made = True
         size = _BATCH_SYMBOLS if isinstance(values, list) else _BATCH_NUMBERS // len(series.names)
         with progress_bar(series.id, len(rows), quiet=self._arguments.quiet) as bar:
             for start in range(0, len(rows), size):
@@ -195,9 +212,8 @@ class Sender:
             fields["new_sequence"] = self._arguments.new_sequence
         if not delivery.at:
             fields["tags"] = _tags(series)
-        if delivery.digests is not None:
-            record = record_of(delivery.digests, delivery.held + delivery.added + len(batch))
-            fields["source"] = {"name": delivery.source, "record": record}
+        if record := delivery.record(delivery.held + delivery.added + len(batch)):
+            fields["source"] = record
         while True:
             try:
                 self._client.append(series.id, batch, delivery.at, **fields)
@@ -215,9 +231,28 @@ class Sender:
         delivery.added += len(batch)
 
     def _report(self, delivery: _Delivery) -> None:
+        if self._arguments.quiet:
+            return
         skipped = f", skipped {delivery.held:,} already there" * bool(delivery.held)
         news = f"added {counted(delivery.added, 'row')}{skipped}; "
         Remote(self._client, delivery.series.id).report(news)
+
+
+def _require_shape(target: _Target, series: Series, rows: Chunk, file: str) -> None:
+    family, width, columns = (target.shape[key] for key in ("family", "dimension", "columns"))
+    if target.shaped_by and width != len(series.names):
+        cause = f"it has {counted(len(series.names), 'column')} of values"
+        raise SourceError(f"{title_of(file)}: {cause}, and {target.shaped_by} has {width}")
+    is_other_kind = series.table.is_categorical != (family == "categorical")
+    names = [[name.casefold() for name in x or ()] for x in (rows.columns, columns)]
+    is_reordered = all(names) and names[0] != names[1]
+    if is_other_kind or (width or len(series.names)) != len(series.names) or is_reordered:
+        holds = "categories" if family == "categorical" else counted(width or 1, "column")
+        holds += f" ({', '.join(columns)})" if is_reordered else ""
+        raise CommandError(
+            f"the stream {series.id} holds {holds}, and {title_of(file)} does not match; "
+            "give --stream for a new one"
+        )
 
 
 def _tags(series: Series) -> dict[str, str]:

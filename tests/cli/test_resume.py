@@ -85,12 +85,62 @@ def test_two_logs_with_long_runs_can_be_sent_again(sohmm, server, stream, stored
     words = ["send", *files, "--stream", stream, "--url", server.url]
     for _ in range(2):  # the second may begin with 300 rows of the first
         refused(sohmm(*words), "--new-sequence", "its first 300 rows, for this file alone")
-        assert stored(stream) == logs[0]
+        assert server.http.get(f"/v1/streams/{stream}").status_code == 404
     for options in (["--new-sequence"], ["--new-sequence"], []):
         assert sohmm(*words, *options).status == 0
         assert stored(stream) == logs[0] + logs[1]
     copy = shutil.copy(files[0], "copy.csv")  # or another day just like it
     refused(sohmm("send", copy, "--stream", stream, "--url", server.url), "--append")
+
+
+@pytest.mark.parametrize("before", [0, 50])
+@pytest.mark.parametrize("times", [CLOCKS["steady"], None], ids=["timed", "untimed"])
+def test_a_doubt_in_a_later_file_stops_the_earlier_ones(
+    sohmm, server, stream, stored, times, before
+):
+    def file(name, start, end, values):
+        columns = {"time": times[start:end]} if times else {}
+        return write(name, **columns, value=values[start:end])
+
+    def send(*words):
+        return sohmm("send", *words, "--stream", stream, "--url", server.url)
+
+    values = levels()
+    revised = [*values[:199], 0, *values[200:]] if times else values
+    server.http.put(f"/v1/streams/{stream}", json={})
+    if before:
+        send(file("0.csv", 0, before, values))
+    files = file("a.csv", before, 200, values), file("b.csv", 190, 300, revised)
+    refused(send(*files), "b.csv: ", "its first 10 rows", "alone, after sending those before it")
+    assert stored(stream) == values[:before]
+    assert send(files[0]).status == send(files[1], "--skip-seen").status == 0
+    assert send(*files).status == 0
+    assert stored(stream) == values
+
+
+@pytest.mark.parametrize("values", SERIES.values(), ids=SERIES)
+def test_files_that_overlap_each_other_add_up(sohmm, server, stream, stored, values):
+    spans, times = [(0, 150), (100, 220), (10, 60), (0, 150), (220, 300), (0, LENGTH)], minutes(400)
+    files = [write(f"{a}-{b}.csv", time=times[a:b], value=values[a:b]) for a, b in spans]
+    for sent, length in ((files[:1], 150), (files[:5], 300), (files, LENGTH), (files, LENGTH)):
+        assert sohmm("send", *sent, "--stream", stream, "--url", server.url).status == 0
+        assert (stored(stream), stored(stream, "time")) == (values[:length], times[:length])
+
+
+def test_a_doubt_in_one_series_of_a_later_long_table_stops_every_series(sohmm, server, stream):
+    first = write("a.csv", time=[1, 1, 2, 2], site=["x", "y"] * 2, value=[10, 20, 11, 21])
+    second = write("b.csv", time=[2, 2, 3, 3], site=["x", "y"] * 2, value=[11, 99, 12, 22])
+    words = ["--by", "site", "--stream", stream, "--url", server.url]
+    refused(sohmm("send", first, second, *words), f"b.csv: nothing was sent to {stream}.y")
+    assert server.http.get(f"/v1/streams/{stream}.x").status_code == 404
+
+
+def test_a_later_file_that_goes_back_stops_a_continuous_stream_at_once(sohmm, server, stream):
+    files = [write(f"{n}.csv", time=minutes(3), value=[n] * 3) for n in (1, 2)]
+    words = [*files, "--dynamics", "continuous", "--append", "--stream", stream]
+    assert "2.csv: it goes back in time" in sohmm("send", *words, "--url", server.url).err
+    assert server.http.get(f"/v1/streams/{stream}").status_code == 404
+    assert sohmm("send", *words, "--new-sequence", "--url", server.url).status == 0
 
 
 def test_a_chance_repeat_of_the_last_value_loses_no_row(export, stream, stored):

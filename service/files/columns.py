@@ -25,23 +25,27 @@ class Columns:
         known = options.stream_columns or ()
         is_free = len(known) < 2 or not any(sheet.names) or options.all_columns
         self._wanted = list(map(self._find, options.column or (() if is_free else known)))
-        self._taken, self.clock, name = [*self.by], None, options.time_column
+        needed = {*self.by, *self._wanted}
+        spare = [c for c in self._all if c not in needed and c.place not in sheet.vector]
+        self.clock, name = None, options.time_column
         if not self._is_none([name or ""]) and (name or self._all[1:]):
-            self.clock = find_clock(self._spare(), self._find(name) if name else None, options)
-        if self.clock:
-            self._taken += [*self.clock.sources, *filter(None, [self.clock.zone])]
+            self.clock = find_clock(spare, self._find(name) if name else None, options)
+        timing = [*self.clock.sources, self.clock.zone] if self.clock else []
+        barred = {*self.by, *timing, *map(self._find, options.exclude)}
+        self._spare = [column for column in spare if column not in timing]
+        self._free = [c for c in dict.fromkeys(self._wanted or self._all) if c not in barred]
 
     def numeric(self) -> list[Column]:
         """Return the columns that have a say in the decimal mark."""
-        family, barred = self._options.family, self._barred()
-        free = [c for c in self._all if c not in barred and c.kind in ("number", "missing")]
+        family = self._options.family
+        free = [c for c in self._free if c.kind in ("number", "missing")]
         wanted = [column for column in self._wanted if family or column.kind != "text"]
         values = [] if family == "categorical" else wanted if self._wanted else free
         return values + ([self.clock.column] if self.clock and not self.clock.is_dated else [])
 
     def possible_keys(self) -> list[Column]:
         """Return the columns of text or of whole numbers that are not needed for values."""
-        spare = [c for c in self._spare() if c.sample and not self._is_counter(c)]
+        spare = [c for c in self._spare if c.sample and not self._is_counter(c)]
         if self._options.by or not (spare[1:] or self._wanted or self._sheet.vector):
             return []
         return [c for c in spare if c.name != "value" and (c.kind == "text" or c.is_all(_WHOLE))]
@@ -49,9 +53,7 @@ class Columns:
     def values(self) -> tuple[list[Column], bool]:
         """Return the columns of values, and whether they are categories."""
         options, names = self._options, self._options.stream_columns or ()
-        barred = self._barred()
-        free = [c for c in dict.fromkeys(self._wanted or self._all) if c not in barred]
-        if not (values := free if self._wanted else self._likeliest_values(free)):
+        if not (values := self._free if self._wanted else self._likeliest_values(self._free)):
             raise FileError(f"there is no column of values among {listed(self._all)}")
         chosen = listed(values)
         if names[1:] and any(column.name for column in values):  # coordinates travel by position
@@ -84,13 +86,6 @@ class Columns:
     def _is_none(self, names: Sequence[str]) -> bool:
         is_taken = any(column.name == "none" for column in self._all)
         return list(map(cells.folded, names)) == ["none"] and not is_taken
-
-    def _barred(self) -> list[Column]:
-        return self._taken + list(map(self._find, self._options.exclude))
-
-    def _spare(self) -> list[Column]:
-        needed = {*self._taken, *self._wanted}
-        return [c for c in self._all if c not in needed and c.place not in self._sheet.vector]
 
     def _is_counter(self, column: Column) -> bool:
         """A row number, or a time that another column gives better."""

@@ -1,6 +1,7 @@
 """From bytes to lines. gzip, zip and workbooks are known by their first bytes, not by name."""
 
 import codecs
+import encodings
 import gzip
 import io
 import logging
@@ -8,8 +9,8 @@ import re
 import subprocess
 import sys
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import IO, cast
 
@@ -26,15 +27,18 @@ logging.getLogger("bs4.dammit").disabled = True  # text that it warns of is refu
 
 
 def unpacked(file: IO[bytes], options: ReadOptions, most_bytes: int) -> Iterator[bytes]:
-    """Return the text or Parquet that a file holds, in pieces."""
-    for _ in range(_DEEPEST):
-        magic = file.read(4)
-        file.seek(0)
-        if magic.startswith(GZIP):
-            file = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
-        elif magic in (ZIP, OLD_EXCEL):
-            file = _member(b"".join(_pieces(file, most_bytes)), options, most_bytes)
-    return _pieces(file, most_bytes)
+    """Yield the text or Parquet that a file holds, in pieces."""
+    try:
+        for _ in range(_DEEPEST):
+            magic = file.read(4)
+            file.seek(0)
+            if magic.startswith(GZIP):
+                file = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
+            elif magic in (ZIP, OLD_EXCEL):
+                file = _member(b"".join(_pieces(file, most_bytes)), options, most_bytes)
+        yield from _pieces(file, most_bytes)
+    except (EOFError, OSError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
+        raise FileError(f"the file is damaged, cut short or locked ({error})") from None
 
 
 def _pieces(file: IO[bytes], most_bytes: int) -> Iterator[bytes]:
@@ -63,10 +67,7 @@ def _member(data: bytes, options: ReadOptions, most_bytes: int) -> IO[bytes]:
     if names[1:] and options.sheet not in names:
         cause = f"the {noun}s are {listed(names)}"
         raise options.ask(cause, f"Which {noun} holds the data?", "sheet", names)
-    try:
-        return archive.open(options.sheet if options.sheet in names else names[0])
-    except RuntimeError as error:  # a password, or a rare way to compress
-        raise FileError(f"the archive cannot be opened: {error}") from None
+    return archive.open(options.sheet if options.sheet in names else names[0])
 
 
 def blocks(pieces: Iterator[bytes], options: ReadOptions) -> Iterator[str]:
@@ -102,11 +103,7 @@ def _decoded(pieces: Iterator[bytes], encoding: str | None) -> Iterator[str]:
             break
         yield sample.decode()
         rest = rest[len(sample) :]
-    yield from codecs.iterdecode(chain([rest], pieces), _character_set(encoding or "utf-8"))
-
-
-def _character_set(name: str) -> str:
-    with suppress(LookupError, ValueError):
-        if _CHARACTER_SETS.match(codecs.lookup(name).name):
-            return name
-    raise FileError(f"{quoted(name)} is not a known text encoding")
+    codec = encodings.search_function(name := (encoding or "utf-8").lower())
+    if not (codec and _CHARACTER_SETS.match(codec.name)):
+        raise FileError(f"{quoted(name)} is not a known text encoding")
+    yield from codecs.iterdecode(chain([rest], pieces), codec.name)

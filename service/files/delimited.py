@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise, repeat
+from itertools import chain, pairwise
 
+from sohmm.filters.forms.words import counted
 from sohmm.service.files import cells
 from sohmm.service.files.layout import COMMENT, PLAIN_COMMENT, Typed, split, times_among
 from sohmm.service.files.options import FileError, quoted
@@ -36,10 +37,10 @@ def fill(sheet: Sheet, blocks: Iterator[str], row: int, typed: Typed, live: bool
             is_spaced = parted.startswith(" ") or any(edge in parted for edge in _EDGES)
             cell = "trim(x[{}], ' \t\xa0')" if is_spaced else "x[{}]"  # trim is slow
             query = _ROWS.format(", ".join(map(cell.format, range(1, len(sheet.names) + 1))))
-            sheet.insert(len(lines := parted.split(_ROW)[:-1]), query, parted, row - 1)
-            misfit = misfit or _misfit(lines, row, sheet, typed)
+            sheet.insert(count := parted.count(_ROW), query, parted, row - 1)
+            misfit = misfit or _misfit(_ROW + parted, row, sheet, typed)
             has_names |= bool(names) and all(name in text for name in names.values())
-            row, text = row + len(lines), ""
+            row, text = row + count, ""
         if sheet.length and (live or not block):
             end = row if live else _drop_footer(sheet, typed, row)
             if misfit and misfit[0] < end:
@@ -77,18 +78,17 @@ def _parted(text: str, separator: str, row: int, is_last: bool) -> str:
     return _ROW.join([*map(_CELL.join, rows), ""])
 
 
-def _misfit(lines: list[str], first: int, sheet: Sheet, typed: Typed) -> tuple[int, str] | None:
+def _misfit(parted: str, first: int, sheet: Sheet, typed: Typed) -> tuple[int, str] | None:
     """Find a row of too many or too few cells. People leave off last words, but not a number."""
-    width = len(sheet.names)
+    width, cell = len(sheet.names), f"[^{_CELL}{_ROW}]*+"
     needed = max(typed) + 1 if "number" in typed.values() else width
-    is_ragged = set(map(str.count, lines, repeat(_CELL))) != {width - 1}
-    for row, words in enumerate((line.split(_CELL) for line in lines if is_ragged), first):
-        if "".join(words if len(words) < needed else words[width:]).strip():
-            count = f"{len(words)} cell{'s' * (len(words) > 1)} where the table has {width}"
-            may_be_split = sheet.separator == "," and len(words) > width
-            hint = "; put numbers with commas in quotes" * may_be_split
-            return row, f"row {row} has {count}: {quoted(sheet.separator.join(words))}{hint}"
-    return None
+    fits = rf"(?:{cell}(?:{_CELL}{cell}){{{needed - 1},{width - 1}}}+)?[^\S{_ROW}]*+{_ROW}"
+    if not (found := re.search(f"{_ROW}(?!{fits})([^{_ROW}]+)", parted)):
+        return None
+    row, words = first + parted.count(_ROW, 0, found.start()), found[1].split(_CELL)
+    hint = "; put numbers with commas in quotes" * (sheet.separator == "," and len(words) > width)
+    count = f"{counted(len(words), 'cell')} where the table has {width}"
+    return row, f"row {row} has {count}: {quoted(sheet.separator.join(words))}{hint}"
 
 
 def _drop_footer(sheet: Sheet, typed: Typed, end: int) -> int:

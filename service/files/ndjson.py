@@ -8,6 +8,8 @@ from sohmm.filters.limits import MAX_COLUMNS
 from sohmm.service.files.options import MAX_FILE_COLUMNS, FileError, quoted
 from sohmm.service.files.sheet import Sheet
 
+Steps = tuple[str, ...]  # from a line's object to one of its fields
+
 OPENING = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([{\["]|null|$|-?\d[-+.eE\d]*\s*[,\]]))')
 _ONE_A_LINE = "write one JSON value a line, as `jq -c '.[]'` does for an array"
 _MOST_BRACKETS = 1000  # bounds the depth to which DuckDB recurses
@@ -23,7 +25,7 @@ _CELLS = "SELECT row {} FROM (SELECT row, json_extract_string(record, $1) AS x F
 
 def fill(sheet: Sheet, blocks: Iterator[str]) -> Iterator[None]:
     """Add the lines, pausing after each block, and a column whenever a field is first met."""
-    pointers, first, earlier = dict[str, str](), 1, None
+    pointers, first, earlier = dict[Steps, str](), 1, None
     for block in blocks:
         lines = list(map(str.strip, block.split("\n")))
         for row, line in enumerate(lines, first) if max(map(len, lines)) > _MOST_BRACKETS else ():
@@ -34,12 +36,13 @@ def fill(sheet: Sheet, blocks: Iterator[str]) -> Iterator[None]:
             shape, fields = _fields(line if structure else "", row, line)
             if shape and shape != (earlier := earlier or shape):
                 raise FileError(f"row {row} holds {shape}, but earlier rows hold {earlier}")
-            for name, steps in (field for field in fields.items() if field[0] not in pointers):
+            for steps in (field for field in fields if field not in pointers):
                 if (place := len(pointers)) == MAX_FILE_COLUMNS:
                     raise FileError(f"row {row} takes the fields past {MAX_FILE_COLUMNS:,}")
                 escaped = (step.replace("~", "~0").replace("/", "~1") for step in steps)
-                pointers[name] = "/" + "/".join(escaped)
-                sheet.vector += [place] * (is_in_vector := pointers[name].startswith("/value/"))
+                pointers[steps] = "/" + "/".join(escaped)
+                sheet.vector += [place] * (is_in_vector := pointers[steps].startswith("/value/"))
+                name = ".".join(steps[is_in_vector:])
                 sheet.names.append("" if is_in_vector and shape != "an object" else name)
                 if sheet.length:
                     sheet.query(f"ALTER TABLE cells ADD COLUMN c{place} TEXT")
@@ -49,25 +52,20 @@ def fill(sheet: Sheet, blocks: Iterator[str]) -> Iterator[None]:
         yield
 
 
-def _fields(text: str, row: int, line: str) -> tuple[str, dict[str, list[str]]]:
-    """Return the shape of a line's value, and the steps to each of its fields by name."""
+def _fields(text: str, row: int, line: str) -> tuple[str, list[Steps]]:
+    """Return the shape of a line's value, and the steps to each of its fields."""
     try:
         record = parsed if isinstance(parsed := json.loads(text), dict) else {"value": parsed}
     except (ValueError, RecursionError):
         cause = f"row {row} is not a complete JSON value in valid Unicode: {quoted(line)}"
         raise FileError(f"{cause}; {_ONE_A_LINE}") from None
-    value, fields = record.get("value"), dict[str, list[str]]()
-    shape = "" if value is None else "a single value"
-    for name, item in record.items():
-        if isinstance(item, dict):
-            fields |= {f"{name}.{key}".removeprefix("value."): [name, key] for key in item}
-        elif name == "value" and isinstance(item, list):
-            fields |= {str(place + 1): [name, str(place)] for place in range(len(item))}
-        else:
-            fields[name] = [name]
+    shape = "" if (value := record.get("value")) is None else "a single value"
     if isinstance(value, list | dict):
-        items = value.values() if isinstance(value, dict) else value
-        if len(value) > MAX_COLUMNS or any(isinstance(item, list | dict) for item in items):
-            raise FileError(f"row {row} is no vector of up to {MAX_COLUMNS} numbers; {_ONE_A_LINE}")
         shape = "an object" if isinstance(value, dict) else f"a list of {len(value)}"
+        items = record["value"] = value if isinstance(value, dict) else dict(enumerate(value))
+        if len(items) > MAX_COLUMNS or any(isinstance(x, list | dict) for x in items.values()):
+            raise FileError(f"row {row} is no vector of up to {MAX_COLUMNS} numbers; {_ONE_A_LINE}")
+    fields = list[Steps]()
+    for name, item in record.items():
+        fields += [(name, str(key)) for key in item] if isinstance(item, dict) else [(name,)]
     return shape, fields

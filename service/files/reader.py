@@ -6,14 +6,12 @@ DuckDB is never handed a path, so no input can make it open anything.
 
 import io
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import IO
-from zipfile import BadZipFile
 
 import duckdb
 
@@ -75,8 +73,6 @@ def _reading(sheet: Sheet, file: IO[bytes], most_bytes: int) -> Iterator[Table]:
             raise
         except duckdb.OutOfMemoryException:
             raise FileError("the table is too large to read at once; split it") from None
-        except (EOFError, OSError, zlib.error, BadZipFile) as error:
-            raise FileError(f"the file is damaged or cut short ({error})") from None
 
 
 def _parquet(sheet: Sheet, content: bytes) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
-from sohmm.filters.forms.results import Values
 from sohmm.filters.limits import MAX_TEXT_LENGTH
 from sohmm.service.files import cells, keys, numbers
 from sohmm.service.files.chunk import Chunk
@@ -85,7 +85,10 @@ class Table:
     def _parts(self, times: Floats | None) -> list[tuple[Key, Chunk]]:
         if not self._sheet.length:
             return []
-        values = self._symbols() if self.is_categorical else self._numbers()
+        read, kind = (self._symbols, object) if self.is_categorical else (self._numbers, float)
+        lines: Iterator[Any] = map(read, self._values)
+        line: Any = np.dtype((kind, (self._sheet.length,)))
+        values = np.fromiter(lines, line, len(self.names)).T if self.names[1:] else next(lines)
         whole = Chunk(values, times, self.columns)
         series = keys.series_of(self._by) if self._by else {(): slice(None)}
         return [(key, self._oldest_first(key, whole[rows], rows)) for key, rows in series.items()]
@@ -113,23 +116,16 @@ class Table:
             self._clock.column.refuse(is_fault, cause)
         return chunk[::way]
 
-    def _numbers(self) -> Values:
-        vectors = np.empty((len(self._values), self._sheet.length))
-        for column, found in zip(self._values, vectors, strict=True):
-            found[:] = numbers.read(column, self.units)
-            if self._sheet.options.family == "counts":
-                is_fault = (found < 0) | (np.floor(found) < found)
-                column.refuse(is_fault, "is not a count: a whole number from 0")
-        return vectors[0] if len(vectors) == 1 else vectors.T
+    def _numbers(self, column: Column) -> Floats:
+        found = numbers.read(column, self.units)
+        if self._sheet.options.family == "counts":
+            is_fault = (found < 0) | (np.floor(found) < found)
+            column.refuse(is_fault, "is not a count: a whole number from 0")
+        return found
 
-    def _symbols(self) -> Values:
-        """Several columns are for a stream each."""
-        symbols, cause = [], f"is longer than {MAX_TEXT_LENGTH} characters"
-        for column in self._values:
-            cell = column.cell
-            column.refuse(f"length({cell}) > {MAX_TEXT_LENGTH}", cause)
-            if self._sheet.separator:  # other formats have null for a missing value
-                is_missing = f"{cell} IN ({literal(*cells.MISSING_SYMBOLS)})"
-                cell = f"if({is_missing}, NULL, nfc_normalize({cell}))"
-            symbols.append(column.array(cell).tolist())
-        return symbols[0] if len(symbols) == 1 else np.array(symbols, object).T
+    def _symbols(self, column: Column) -> Any:
+        cell, cause = column.cell, f"is longer than {MAX_TEXT_LENGTH} characters"
+        column.refuse(f"length({cell}) > {MAX_TEXT_LENGTH}", cause)
+        if self._sheet.separator:  # other formats have null for a missing value
+            cell = f"if({cell} IN ({literal(*cells.MISSING_SYMBOLS)}), NULL, nfc_normalize({cell}))"
+        return column.array(cell).tolist()

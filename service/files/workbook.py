@@ -35,12 +35,9 @@ def main(most_bytes: int, wanted: str | None) -> None:
     sheets = list(filter(_has_figures, sheets)) or sheets  # one of prose is a note on the others
     with ZipFile(sys.stdout.buffer, "w") as archive:
         for sheet in sheets:  # several stay empty, since the reader will only ask which
-            member = archive.open(sheet.name, "w", force_zip64=True)
-            with io.TextIOWrapper(member, "utf-8", newline="") as file:
-                writer, size = csv.writer(file), 0
-                for row in [] if sheets[1:] else sheet.to_python(False, preserve_errors=True):
-                    if (size := size + writer.writerow(map(_text, row))) > most_bytes:
-                        break  # and the reader refuses it
+            rows = [] if sheets[1:] else sheet.to_python(False, preserve_errors=True)
+            csv.writer(text := io.StringIO()).writerows(map(_text, row) for row in rows)
+            archive.writestr(sheet.name, text.getvalue()[: most_bytes + 1])  # enough to be refused
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from sohmm.filters.forms.results import Batch, symbol_text
 from sohmm.filters.forms.words import FIGURES, value_names
 
 Column = NDArray[Any] | Sequence[str | bool | None]
+Columns = Mapping[str, Column]
 
 _DETAIL = ("mean", "sd", "state_probabilities")
 # Spreadsheets in many countries also start a new cell after a semicolon or a tab.
@@ -23,16 +23,12 @@ _YEAR_1 = -62_135_596_800
 
 
 def results_csv(
-    batch: Batch,
-    *,
-    header: bool = True,
-    extra: Mapping[str, Column] = MappingProxyType({}),
-    calendar: bool = True,
+    batch: Batch, *, header: bool = True, extra: Columns | None = None, calendar: bool = True
 ) -> bytes:
     """Return a row an observation. Times are ISO 8601, or plain seconds if not `calendar`."""
     figures = {name: _cells(getattr(batch, name)) for name in ("state", *FIGURES)}
     figures["state"] = [b"" if cell == b"0" else cell for cell in figures["state"]]
-    figures |= {name: _cells(column) for name, column in extra.items()}
+    figures |= {name: _cells(column) for name, column in (extra or {}).items()}
     taken = {"t", "time", *figures, *(_DETAIL if batch.detail is not None else ())}
     values = _values(batch, taken)
     columns = {"t": _cells(batch.t), "time": (_times if calendar else _cells)(batch.time)}
@@ -57,15 +53,12 @@ def defused(text: str) -> str:
 
 
 def _values(batch: Batch, taken: set[str]) -> dict[str, list[bytes]]:
-    if isinstance(batch.value, list):
-        return {"value": _cells(batch.value)}
-    numbers = batch.value if batch.value.ndim == 2 else batch.value[:, None]
-    width = max(numbers.shape[1], len(batch.columns or ()))
-    if width == 1:
-        return {"value": _cells(numbers[:, 0])}
-    numbers = np.broadcast_to(numbers, (len(numbers), width))  # rows from before the first value
-    names = value_names(batch.columns, width)
-    return {_unique(defused(name), taken): _cells(numbers[:, p]) for p, name in enumerate(names)}
+    value: Any = batch.value
+    lines = list(value.T) if getattr(value, "ndim", 1) == 2 else [value]
+    if not lines[1:]:  # rows from before the first vector are as wide as the rest
+        lines *= len(batch.columns or lines)
+    names = value_names(batch.columns if lines[1:] else None, len(lines))
+    return {_unique(defused(x), taken): _cells(line) for x, line in zip(names, lines, strict=True)}
 
 
 def _cells(column: Column) -> list[bytes]:
@@ -82,10 +75,9 @@ def _cells(column: Column) -> list[bytes]:
 def _times(seconds: Floats) -> list[bytes]:
     is_dated = seconds >= _YEAR_1
     micros = np.round(np.where(is_dated, seconds, 0) * 1e6).astype(np.int64)
-    cells = _cells(micros.view("datetime64[us]"))
-    if is_dated.all():
-        return cells
-    return [c if dated else n for c, dated, n in zip(cells, is_dated, _cells(seconds), strict=True)]
+    cells = np.array(_cells(micros.view("datetime64[us]")), object)
+    cells[~is_dated] = _cells(seconds[~is_dated])
+    return list(cells)
 
 
 def _quoted(text: str) -> bytes:

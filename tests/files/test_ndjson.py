@@ -47,3 +47,9 @@ def test_lines(text, values, times, columns):
 def test_a_fault_is_named(text, message):
     with pytest.raises(FileError, match=message):
         read(text, "ndjson")
+
+
+def test_fields_that_flatten_to_one_name_stay_apart():
+    assert read('{"value": {"a": 1, "b": 2}, "a": 5}', "ndjson").values.tolist() == [[1, 2]]
+    with pytest.raises(FileError, match="several columns"):
+        read('{"cpu.load": 5, "cpu": {"load": 1}}', "ndjson")

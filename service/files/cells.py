@@ -22,6 +22,7 @@ MISSING = {word.lower() for word in MISSING_SYMBOLS} | {"-", "--", "---", "?", r
 MISSING |= {"none", "nat", "unavailable", "undefined", "unknown"}
 
 _UNIT = r"%|[nuμm]?[sm]|sec|min|h|[kmgt]i?b(?:/s|ps)?|°[cf]?|k?(?:g|m|hz|wh?|pa)|m?[va]|rpm|bar"
+_UNIT += r"|[kmgt]i|b/s|bps|k?m/[hs]|mph|hpa|mbar|psi|dbm?|pp[mb]|lu?x|[mg]hz|mwh?"
 _SYMBOL = r"(?i:[a-z]{0,2}[$€£¥₹₩]|chf|eur|usd|gbp|%)"
 _AMOUNT = re.compile(
     rf"(?:[-+(]? ?({_SYMBOL}) ?)?[-+(]?([.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?)"

@@ -44,11 +44,13 @@ class Columns:
         return values + ([self.clock.column] if self.clock and not self.clock.is_dated else [])
 
     def possible_keys(self) -> list[Column]:
-        """Return the columns of text or of whole numbers that are not needed for values."""
+        """Return the columns of text, whole numbers or a few figures that are not values."""
         spare = [c for c in self._spare if c.sample and not self._is_counter(c)]
         if self._options.by or not (spare[1:] or self._wanted or self._sheet.vector):
             return []
-        return [c for c in spare if c.name != "value" and (c.kind == "text" or c.is_all(_WHOLE))]
+        few = [c for c in spare if c.kind == "number" and 10 * len(set(c.sample)) <= len(c.sample)]
+        spare = [c for c in spare if c.kind == "text" or c.is_all(_WHOLE) or c in few]
+        return [column for column in spare if column.name != "value"]
 
     def values(self) -> tuple[list[Column], bool]:
         """Return the columns of values, and whether they are categories."""
@@ -95,7 +97,9 @@ class Columns:
             return column.is_all(_WHOLE) and any(other.kind == "date" for other in self._all)
         is_long, is_named = len(column.sample) >= LEAST_SAMPLE, _COUNTER_NAME.fullmatch(column.name)
         is_index = any(self._sheet.names) or (is_long and not self._options.all_columns)
-        if not (is_named or (is_index and not column.place and not column.name)):
+        if column.name:  # any name will do for one that would be swept up beside the real time
+            is_index = bool(is_long and self.clock and self._options.all_columns)
+        if not (is_named or (is_index and not column.place)):
             return False  # with no header at all, only a long run is evidence
         steps = set(column.steps()) if column.is_all(_WHOLE) else {0}
         is_even = len(steps) <= 1 and 0 not in steps

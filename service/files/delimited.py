@@ -22,7 +22,7 @@ _TOTAL = re.compile(
     r"(grand )?(totals?|sum|summe|gesamt|average|mean|kontostand|closing balance):?"
 )
 _REMARK = re.compile(
-    r"(?:min(?:imum)?|max(?:imum)?|avg|count|median|std|end( of .*)?):?|\(?\d+ (?:rows?|rec).*"
+    r"(?:min(?:imum)?|max(?:imum)?|avg|count|median|std|eof|end( of .*)?):?|\(?\d+ (?:rows?|rec).*"
     r"|(sources?|notes?|generated|exported|created|printed|downloaded|copyright|©)\b.*|[-=*_+]{3}.*"
 )
 

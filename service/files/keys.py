@@ -56,7 +56,7 @@ def which_series(keys: list[str], options: ReadOptions) -> FileError:
 
 
 def find_keys(columns: list[Column], times: Floats | None) -> list[Column]:
-    """Return the columns, of text or of whole numbers, that seem to part several series."""
+    """Return the columns that seem to part several series."""
     disorder = 0 if times is None else _disorder(times, np.zeros(len(times), int))
     columns = sorted(columns, key=lambda column: column.kind != "text")[:_MOST_CANDIDATES]
     if disorder < _LEAST_DISORDER:

@@ -21,11 +21,12 @@ _PLAIN = {"point": str.maketrans("\uff0e\u2212", ".-", ",\uff0c" + _GROUPING)}
 _PLAIN["comma"] = str.maketrans(",\uff0c\u2212", "..-", ".\uff0e" + _GROUPING)
 _PREFIXES = {"": 1, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "\u03bc": 1e-6, "m": 1e-3, "K": 1e3}
 _PREFIXES |= {prefix: 1000**n for n, prefix in enumerate("kMGTP", 1)}
-_PREFIXES |= {f"{prefix}i": 1024**n for n, prefix in enumerate("KMGTP", 1)}
+_BINARY = {f"{prefix}i": 1024**n for n, prefix in enumerate("KMGTP", 1)}
+_PREFIXES |= _BINARY
 _BASE = r"(?:[bB]|bits?|bytes?|p|ops|req)(?:/s|ps)?|s|m|g|[lL]|Wh?|VA?|A|J|Hz|Pa|bar|Ω"
 _PREFIXED = re.compile(f"(?![num][bB](?!ar))({'|'.join(_PREFIXES)})({_BASE})")  # no millibits
 _SECONDS = {"sec": 1, "min": 60, "h": 3600, "hour": 3600, "day": 86_400, "week": 604_800}
-_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "B": 1e9, "Bil": 1e9, "Tri": 1e12}
+_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "B": 1e9, "Bil": 1e9, "Tri": 1e12} | _BINARY
 
 
 def settle_mark(sheet: Sheet, columns: list[Column]) -> None:

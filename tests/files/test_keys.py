@@ -49,6 +49,16 @@ def test_a_key_may_be_a_number():
     assert list(series(text, by=["unit"])) == ["7", "9"]
 
 
+def test_a_key_may_be_one_of_a_few_decimals():
+    rows = [(n, depth, n + depth) for n in STEPS for depth in (0.5, 1.5)]
+    text = table("time,depth,warmth", rows)
+    with pytest.raises(FileError, match="--by depth"):
+        series(text, column=["warmth"])
+    assert list(series(text, by=["depth"])) == ["0.5", "1.5"]
+    moves = table("time,gain,level", [(n // 3, 0.5 + n // 30, n) for n in range(60)])
+    assert series(moves, column=["level"]) == {"": list(range(60))}
+
+
 def test_stacked_series_with_annotations_and_two_keys():
     head = (
         "#group,false,false,false,true,true\n#default,mean,,,,\n,table,_time,_value,_field,room\n"

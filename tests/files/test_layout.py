@@ -55,6 +55,7 @@ SAVED = {
     "ticker rows": "Price,Close\nTicker,ABC\nDate,\n" + BODY,
     "a header for each day": CLEAN.replace("\n2024-01-04", "\ntime,value\n2024-01-04"),
     "footer": CLEAN + "Source: the pump room\n",
+    "an end mark": CLEAN + "EOF\n",
     "long footer": CLEAN
     + "\nFigures are provisional, see notes, page 2\nExported,2024-02-01\n4 rows\n",
     "a frame": "+---+---+\n| time | value |\n+---+---+\n"
@@ -270,6 +271,15 @@ def test_all_columns_leaves_out_a_row_counter_and_lists(counter):
     rows = [f'{n + n // 9},2024-01-{n},{n % 3},{n % 4},"118,118,118"\n' for n in range(1, 30)]
     chunk = read(f"{counter},time,a,b,status\n" + "".join(rows), all_columns=True)
     assert chunk.columns == ["a", "b"]
+
+
+def test_all_columns_leaves_out_a_first_column_that_counts_rows_beside_a_time():
+    def columns(first):
+        rows = (f"{first(n)},2024-01-{n},{n % 3},{n % 4}\n" for n in range(1, 30))
+        return read("instant,day_of,a,b\n" + "".join(rows), all_columns=True).columns
+
+    assert columns(lambda n: n) == ["a", "b"]
+    assert columns(lambda n: n * n) == ["instant", "a", "b"]
 
 
 def test_a_row_counter_may_be_saved_with_a_point():

@@ -203,7 +203,8 @@ def require_order(times: Floats, last: float | None, restarts: Flags | bool = Fa
         raise InputError(f"the value at index {index} has no time, which continuous dynamics need")
     before = np.concatenate([[-math.inf if last is None else last], times[:-1]])
     for index in np.flatnonzero((times < before) & ~np.asarray(restarts))[:1]:
+        way = "" if index else "; if the earlier time was wrong, go on with new_sequence"
         raise InputError(
             f"time goes back at index {index}, from {before[index]} to {times[index]}, "
-            "which continuous dynamics do not allow"
+            f"which continuous dynamics do not allow{way}"
         )

@@ -75,6 +75,16 @@ def test_every_spelling_of_many_times(times):
     assert np.array_equal(to_seconds(times, 2), [MIDNIGHT, np.nan], equal_nan=True)
 
 
+def test_a_wild_first_time_does_not_block_continuous_dynamics():
+    hmm = OnlineHMM(dynamics="continuous")
+    hmm.update(1.0, "2072-01-01")
+    with pytest.raises(InputError, match="go on with new_sequence"):
+        hmm.update_many([2.0], [MIDNIGHT])
+    hmm.update_many([2.0], [MIDNIGHT], new_sequence=True)
+    hmm.update(3.0, MIDNIGHT + 1)
+    assert hmm.last_time == MIDNIGHT + 1
+
+
 def test_a_datetime_index_gives_the_times_unless_others_are_given():
     series = pd.Series([1.0, 2.0], pd.date_range("2027-01-02", periods=2, freq="250ms"))
     assert OnlineHMM().update_many(series).time.tolist() == [MIDNIGHT, MIDNIGHT + 0.25]

@@ -24,7 +24,7 @@ from sohmm.service.cli.sources import (
     stream_names,
     title_of,
 )
-from sohmm.service.cli.stored import UNMADE, History
+from sohmm.service.cli.target import Target
 from sohmm.service.cli.terminal import note, progress_bar
 from sohmm.service.files.chunk import Chunk
 from sohmm.service.files.table import Table
@@ -36,24 +36,11 @@ _BATCH_SYMBOLS = 10_000
 
 
 @dataclass
-class _Target:
-    """A stream as it will be once the rows that wait for it are stored."""
-
-    history: History
-    settings: dict[str, Any]
-    shape: dict[str, Any]
-    """The `family`, `dimension` and `columns` of its values, each None until it is known."""
-    is_made: bool
-    shaped_by: str | None = None
-    """The file that gave the shape, if the stream had none."""
-
-
-@dataclass
 class _Delivery:
     """One series on its way to its stream."""
 
     series: Series
-    target: _Target
+    target: Target
     resumption: Resumption
     at: int
     source: str | None = None
@@ -74,7 +61,7 @@ class Sender:
     ) -> None:
         self._client, self._arguments, self._settings = client, arguments, settings
         self._is_one_series = not arguments.each_column and arguments.by in ([], ["none"])
-        self._targets: dict[str, _Target] = {}
+        self._targets: dict[str, Target] = {}
         self._waiting: list[tuple[_Delivery, Chunk]] = []
 
     def send_all(self) -> int:
@@ -110,7 +97,7 @@ class Sender:
     def _settings_for(self, name: str) -> dict[str, Any]:
         # First, so that a missing server is known at once.
         if target := self._targets.get(name):
-            settings, shape, last = target.settings, target.shape, target.history.final_time
+            settings, shape, last = target.settings, vars(target.form), target.history.final_time
         elif (stream := self._client.stream(name)) and self._is_one_series:
             settings, shape, last = stream["settings"], stream["inferred"], stream["last_time"]
         else:
@@ -129,7 +116,7 @@ class Sender:
             else:
                 delivery.held = delivery.resumption.held_of_pipe(rows)
             if len(new := rows[delivery.held :]):
-                self._require_order(delivery.target, new, file)
+                delivery.target.check(new, file, is_new_sequence=self._arguments.new_sequence)
                 delivery.target.history.expect(new, delivery.record(len(rows)))
             self._waiting.append((delivery, new))
 
@@ -137,11 +124,10 @@ class Sender:
         for delivery, rows in self._waiting:
             self._post(delivery, rows)
             self._report(delivery)
-        self._targets, self._waiting = {}, []
+        self._waiting = []
 
     def _send_live(self, table: Table, name: str, file: str) -> None:
-        """A pipe that stays open may never end, so the files before it cannot wait for it."""
-        self._send_waiting()
+        """A pipe that stays open may never end, so earlier files wait only for its first rows."""
         deliveries: dict[Series, _Delivery] = {}
         for series, rows in series_in(table, name, each_column=self._arguments.each_column):
             if series not in deliveries:
@@ -149,49 +135,23 @@ class Sender:
             delivery = deliveries[series]
             held = delivery.resumption.held_of_pipe(rows)
             delivery.held += held
+            self._send_waiting()
             self._post(delivery, rows[held:])
         for delivery in deliveries.values():
             delivery.resumption.finish()
+        self._send_waiting()
         for delivery in deliveries.values():
             self._report(delivery)
-        self._targets = {}
+        self._targets = {}  # whose histories lack the pipe's rows
 
     def _delivery(self, series: Series, rows: Chunk, file: str) -> _Delivery:
-        target = self._targets.get(series.id) or self._target(series.id, rows)
+        target = self._targets.get(series.id) or Target(
+            self._client, series.id, self._settings, rows
+        )
         self._targets[series.id] = target
-        if target.shape["family"]:
-            _require_shape(target, series, rows, file)
-        if not target.shape["dimension"]:
-            kind = "categorical" if series.table.is_categorical else "real"
-            family = target.shape["family"] or self._settings.get("family") or kind
-            columns = target.shape["columns"] or rows.columns
-            target.shape = {"family": family, "dimension": len(series.names), "columns": columns}
-            target.shaped_by = title_of(file)
+        target.take_shape(series, rows, file)
         resumption = Resumption(target.history, series.table.is_calendar, self._arguments)
         return _Delivery(series, target, resumption, target.history.length)
-
-    def _target(self, name: str, like: Chunk) -> _Target:
-        if (stream := self._client.stream(name)) is None:
-            history = History(self._client, {"id": name, **UNMADE}, like)
-            shape = dict.fromkeys(("family", "dimension", "columns"))
-            return _Target(history, self._settings, shape, is_made=False)
-        for key, wanted in self._settings.items():
-            if wanted != (stream["settings"][key] or stream["inferred"].get(key) or type(wanted)()):
-                raise CommandError(
-                    f"the stream {name} exists with another {key}, and settings cannot "
-                    "change; give --stream for a new one"
-                )
-        history = History(self._client, stream, like)
-        return _Target(history, stream["settings"], stream["inferred"], is_made=True)
-
-    def _require_order(self, target: _Target, rows: Chunk, file: str) -> None:
-        """The service would refuse these rows too, but only once it had the earlier files."""
-        last, dynamics = target.history.final_time, target.settings.get("dynamics")
-        if dynamics != "continuous" or self._arguments.new_sequence or last is None:
-            return
-        if rows.times is not None and rows.times[0] < last:
-            cause = "it goes back in time, which continuous dynamics cannot take"
-            raise SourceError(f"{title_of(file)}: {cause}; give --new-sequence if it starts anew")
 
     def _post(self, delivery: _Delivery, rows: Chunk) -> None:
         series, values = delivery.series, rows.values
@@ -236,23 +196,6 @@ class Sender:
         skipped = f", skipped {delivery.held:,} already there" * bool(delivery.held)
         news = f"added {counted(delivery.added, 'row')}{skipped}; "
         Remote(self._client, delivery.series.id).report(news)
-
-
-def _require_shape(target: _Target, series: Series, rows: Chunk, file: str) -> None:
-    family, width, columns = (target.shape[key] for key in ("family", "dimension", "columns"))
-    if target.shaped_by and width != len(series.names):
-        cause = f"it has {counted(len(series.names), 'column')} of values"
-        raise SourceError(f"{title_of(file)}: {cause}, and {target.shaped_by} has {width}")
-    is_other_kind = series.table.is_categorical != (family == "categorical")
-    names = [[name.casefold() for name in x or ()] for x in (rows.columns, columns)]
-    is_reordered = all(names) and names[0] != names[1]
-    if is_other_kind or (width or len(series.names)) != len(series.names) or is_reordered:
-        holds = "categories" if family == "categorical" else counted(width or 1, "column")
-        holds += f" ({', '.join(columns)})" if is_reordered else ""
-        raise CommandError(
-            f"the stream {series.id} holds {holds}, and {title_of(file)} does not match; "
-            "give --stream for a new one"
-        )
 
 
 def _tags(series: Series) -> dict[str, str]:

@@ -16,7 +16,6 @@ from sohmm.service.cli.client import Client
 from sohmm.service.cli.overlap import Keys, keys_of, times_of
 from sohmm.service.files.chunk import Chunk
 
-UNMADE = {"first_t": 0, "t": -1, "last_time": None}
 _RECENT = 10_000  # rows
 _PAGE = 50_000
 _FAR_AHEAD = 365 * 86_400

@@ -257,9 +257,9 @@ def test_a_stream_from_a_snapshot_has_nothing_to_compare(export, server, stream,
     assert stored(stream) == values[200:]
 
 
-def pipe(server, stream, text, length):
+def pipe(server, stream, text, length, *files):
     """Write to a pipe that stays open until the stream is this long."""
-    words = [*SOHMM, "send", "-", "--stream", stream, "--url", server.url]
+    words = [*SOHMM, "send", *files, "-", "--stream", stream, "--url", server.url]
     piped = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(words, env=clean_environment(), **piped) as process:
         process.stdin.write(text)
@@ -279,6 +279,14 @@ def test_a_restarted_tail_replays_a_long_fast_log(sohmm, server, stream, stored)
         pipe(server, stream, log.read(), 12_001)
     assert stored(stream) == values
     assert "nothing was sent" in pipe(server, stream, f"time,value\n{times[5]},0\n", None)
+
+
+def test_a_file_waits_for_the_first_rows_of_a_pipe_that_follows_it(sohmm, server, stream, stored):
+    file = write("a.csv", time=[1, 2], value=[5, 6])
+    assert "nothing was sent" in pipe(server, stream, "time,value\n2,0\n3,7\n", None, file)
+    assert server.http.get(f"/v1/streams/{stream}").status_code == 404
+    pipe(server, stream, "time,value\n2,6\n3,7\n", 3, file)
+    assert stored(stream) == [5, 6, 7]
 
 
 def test_a_restarted_tail_with_no_times_is_not_stored_again(export, server, stream, stored):

@@ -97,6 +97,27 @@ def test_a_file_that_does_not_suit_the_stream(send, stream, stored, columns, opt
     assert stored(stream) == [1, 2]
 
 
+@pytest.mark.parametrize("is_made_first", [False, True])
+def test_a_value_with_no_logarithm_stops_all_that_come_before_it(
+    send, server, stream, stored, is_made_first
+):
+    if is_made_first:
+        server.http.put(f"/v1/streams/{stream}", json={"transform": "log"})
+    words = ["--stream", stream, *["--transform", "log"] * (not is_made_first)]
+    first = write("1.csv", value=[1, 2])
+    outcome = send(first, write("2.csv", value=[3, 0]), *words)
+    assert outcome.status == 1 and "2.csv: among its new rows, the value at index 1" in outcome.err
+    assert server.http.get(f"/v1/streams/{stream}").json().get("t", -1) == -1
+    assert send(first, write("2.csv", value=[3, -9999]), *words).status == 0  # a code for missing
+    assert len(stored(stream)) == 4
+
+
+def test_a_stream_with_only_a_family_takes_a_vector(send, server, stream, stored):
+    server.http.put(f"/v1/streams/{stream}", json={"family": "real"})
+    assert send(write("1.csv", a=[1], b=[2]), "--stream", stream, "--all-columns").status == 0
+    assert stored(stream) == [[1, 2]]
+
+
 def test_a_server_that_is_down_is_one_line(sohmm):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -17,6 +17,7 @@ _EDGES = (" " + _CELL, _CELL + " ", " " + _ROW, _ROW + " ", "\t", "\xa0")
 _ROWS = f"""SELECT n + $2, {{}} FROM (SELECT n, string_split(line, '{_CELL}') AS x
     FROM unnest(string_split($1, '{_ROW}')) WITH ORDINALITY AS list(line, n)
     WHERE regexp_matches(line, '[^ \t\xa0{_CELL}]'))"""
+_CONTENT = bytes(set(range(256)) - set((_CELL + _ROW).encode()))
 _FOOTER_ROWS = 100
 _TOTAL = re.compile(
     r"(grand )?(totals?|sum|summe|gesamt|average|mean|kontostand|closing balance):?"
@@ -83,7 +84,9 @@ def _misfit(parted: str, first: int, sheet: Sheet, typed: Typed) -> tuple[int, s
     width, cell = len(sheet.names), f"[^{_CELL}{_ROW}]*+"
     needed = max(typed) + 1 if "number" in typed.values() else width
     fits = rf"(?:{cell}(?:{_CELL}{cell}){{{needed - 1},{width - 1}}}+)?[^\S{_ROW}]*+{_ROW}"
-    if not (found := re.search(f"{_ROW}(?!{fits})([^{_ROW}]+)", parted)):
+    joints = parted.encode().translate(None, _CONTENT).decode()  # many times as fast as the search
+    is_even = joints == (_CELL * (width - 1)).join(_ROW * joints.count(_ROW))
+    if is_even or not (found := re.search(f"{_ROW}(?!{fits})([^{_ROW}]+)", parted)):
         return None
     row, words = first + parted.count(_ROW, 0, found.start()), found[1].split(_CELL)
     hint = "; put numbers with commas in quotes" * (sheet.separator == "," and len(words) > width)

@@ -3,8 +3,10 @@
 import gc
 import os
 import pickle
+import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from sohmm.filters.online import OnlineHMM
 from sohmm.filters.snapshots.parts import ENGINE
@@ -12,7 +14,7 @@ from sohmm.filters.warm_up import warm_up
 from sohmm.service.feeding import Fed, Packed, Slice
 
 _KEPT_BYTES = 48 * 2**20  # of engines: some fifty scalar streams
-_NICENESS = 5  # short requests come first where cores are few
+_YIELD_SECONDS = 0.001  # of work between offers of the core, each of which costs some microseconds
 
 _kept: dict[int, tuple[OnlineHMM, int]] = {}  # with their sizes, the least recently used first
 
@@ -21,7 +23,8 @@ def _answer(source: int | bytes, key: int, values: Slice) -> tuple[Packed, Fed] 
     """`source` is a snapshot or the key of a kept engine. On None the server finds another way."""
     try:
         engine = _kept.pop(source)[0] if isinstance(source, int) else OnlineHMM.from_bytes(source)
-        fed = values.feed(engine)
+        with _yielding():
+            fed = values.feed(engine)
         packed = Packed.of(engine)
     except Exception:
         return None
@@ -31,11 +34,32 @@ def _answer(source: int | bytes, key: int, values: Slice) -> tuple[Packed, Fed] 
     return packed, fed
 
 
+@contextmanager
+def _yielding() -> Iterator[None]:
+    """Offer the core to others as work goes on, so that short requests come first.
+
+    `nice` does not do that: Linux may still leave a thread that wakes on this core waiting for the
+    next tick, which is up to 4 ms, or ten times what a short request takes.
+    """
+    if sys.platform != "linux":
+        yield
+        return
+
+    def offer(*_: object) -> None:
+        os.sched_yield()
+        signal.setitimer(signal.ITIMER_REAL, _YIELD_SECONDS)  # from now, so that work goes on
+
+    signal.signal(signal.SIGALRM, offer)
+    offer()
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+
+
 def main() -> None:
     warm_up()
     gc.freeze()
-    if sys.platform != "win32":
-        os.nice(_NICENESS)
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             request = pickle.load(sys.stdin.buffer)

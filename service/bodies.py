@@ -9,21 +9,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 import orjson
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 
 from sohmm.service.errors import ProblemError
 from sohmm.service.limits import MAX_BODY_BYTES, MAX_JSON_DEPTH, MAX_JSON_ITEMS
 
 T = TypeVar("T")
 
-_SMALL_BYTES = 4096  # parsed in less time than a hop to a thread
+SMALL_BYTES = 4096  # parsed in less time than a hop to a thread
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"  # PowerShell and Notepad write one
 
 
 async def read_bytes(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
     """Return the body, unpacked. The limit holds before and after."""
-    encoding = request.headers.get("content-encoding", "").lower()
+    encoding = header(request, b"content-encoding").lower()
     if encoding not in ("", "identity", "gzip", "x-gzip"):
         raise ProblemError(415, f"Content-Encoding must be gzip or absent, not {encoding!r}")
     body = await read_packed(request, limit)
@@ -31,16 +31,23 @@ async def read_bytes(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
 
 
 async def read_packed(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    check_size(int(request.headers.get("content-length", 0)), limit)
+    check_size(int(header(request, b"content-length") or 0), limit)
     parts, size = [], 0
-    try:
-        async for part in request.stream():
-            size += len(part)
-            check_size(size, limit)
-            parts.append(part)
-    except ClientDisconnect:
-        raise ProblemError(400, "the connection closed before the body ended") from None
-    return b"".join(parts)
+    while (message := await request.receive())["type"] == "http.request":
+        parts.append(message.get("body", b""))
+        size += len(parts[-1])
+        check_size(size, limit)
+        if not message.get("more_body"):
+            return b"".join(parts)
+    raise ProblemError(400, "the connection closed before the body ended")
+
+
+def header(request: Request, name: bytes) -> str:
+    """Empty if absent. Starlette's `headers` and `stream` would be a twentieth of a single post."""
+    for field, value in request.scope["headers"]:
+        if field == name:
+            return str(value, "latin-1")
+    return ""
 
 
 async def read_json(request: Request) -> dict[str, Any]:
@@ -49,7 +56,7 @@ async def read_json(request: Request) -> dict[str, Any]:
 
 
 async def parsed(body: bytes, parse: Callable[[bytes], T]) -> T:
-    return parse(body) if len(body) <= _SMALL_BYTES else await asyncio.to_thread(parse, body)
+    return parse(body) if len(body) <= SMALL_BYTES else await asyncio.to_thread(parse, body)
 
 
 def parse_json(body: bytes) -> dict[str, Any]:

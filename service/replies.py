@@ -1,7 +1,8 @@
 """Strict JSON for replies: NaN and infinity become null."""
 
-from collections.abc import Mapping
-from typing import Any
+import time
+from collections.abc import Iterator, Mapping, Sized
+from typing import Any, cast
 
 import numpy as np
 import orjson
@@ -11,8 +12,8 @@ from sohmm.service.storage.records import RESULTS, Records
 
 _OPTIONS = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
 _DETAILS = ("state_probabilities", "mean", "sd")
-# orjson holds the GIL, so long arrays are written a fraction of a millisecond at a time.
-_PIECE = 4096
+_TURN_SECONDS = 1e-4  # that a long reply keeps the GIL for
+_PIECE, _NUMBERS_PIECE = 128, 2048  # events or rows, and plain numbers, that are written in a turn
 
 
 def to_json(content: object) -> bytes:
@@ -25,12 +26,37 @@ def json_reply(
     return Response(to_json(content), status, headers, "application/json")
 
 
-def array_json(array: Any) -> object:
-    """Return an array or a list as it should go into a reply."""
-    if len(array) <= _PIECE:
-        return array
-    pieces = (to_json(array[at : at + _PIECE])[1:-1] for at in range(0, len(array), _PIECE))
-    return orjson.Fragment(b"[%b]" % b",".join(pieces))
+def long_reply(content: Mapping[str, object]) -> Response:
+    """As `json_reply`, for a thread. orjson holds the GIL, so it is given a piece at a time."""
+    pieces, due = [], time.perf_counter() + _TURN_SECONDS
+    for piece in _pieces(content):
+        pieces.append(piece)
+        if time.perf_counter() > due:
+            time.sleep(0)  # or the loop would wait out a switch interval at each of its many turns
+            due = time.perf_counter() + _TURN_SECONDS
+    return Response(b"".join(pieces), media_type="application/json")
+
+
+def _pieces(content: Any) -> Iterator[bytes]:
+    if isinstance(content, dict) and any(map(_is_long, content.values())):
+        for index, (name, item) in enumerate(content.items()):
+            yield (b",%b:" if index else b"{%b:") % to_json(name)
+            yield from _pieces(item)
+        yield b"}"
+    elif isinstance(content, list | np.ndarray) and _is_long(content):
+        length = _PIECE if isinstance(content, list) or content.ndim > 1 else _NUMBERS_PIECE
+        for at in range(0, len(content), length):
+            yield b"," if at else b"["
+            yield to_json(content[at : at + length])[1:-1]
+        yield b"]"
+    else:
+        yield to_json(content)
+
+
+def _is_long(content: object) -> bool:
+    """A mapping may hold anything."""
+    kind = type(content)
+    return kind is dict or (kind in (list, np.ndarray) and len(cast(Sized, content)) > _PIECE)
 
 
 def result_arrays(records: Records, *, detail: bool = False) -> dict[str, Any]:
@@ -44,7 +70,7 @@ def result_arrays(records: Records, *, detail: bool = False) -> dict[str, Any]:
     if detail:
         details = records.details or [None] * len(records)
         arrays |= {name: [one and one[name] for one in details] for name in _DETAILS}
-    return {name: array_json(array) for name, array in arrays.items()}
+    return arrays
 
 
 def single_result(records: Records, *, detail: bool = False) -> dict[str, Any]:

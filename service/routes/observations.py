@@ -15,7 +15,7 @@ from sohmm.service.appending import Appended, Observations
 from sohmm.service.errors import ProblemError
 from sohmm.service.limits import MAX_BATCH, MAX_SOURCE_NAME_BYTES, MAX_SOURCE_RECORD_BYTES
 from sohmm.service.many import SHORT_LENGTH, Job, use_many
-from sohmm.service.replies import json_reply, result_arrays, single_result, to_json
+from sohmm.service.replies import json_reply, long_reply, result_arrays, single_result, to_json
 from sohmm.service.routes import openapi, tables
 from sohmm.service.routes.common import Service, query_of, service_of, turn
 from sohmm.service.routes.direct import checked_id
@@ -71,30 +71,37 @@ async def post_observations(request: Request) -> Response:
     stream_id = checked_id(request.path_params["id"])
     body = await bodies.read_bytes(request)
     service = service_of(request)
+    if not (is_table := tables.is_table(request)):
+        detail = query_of(request, DetailQuery).detail
+        if len(body) <= bodies.SMALL_BYTES:  # it needs no turn, no thread and no share
+            return await _post(service, stream_id, *_parsed(body, detail))
     async with AsyncExitStack() as shares:
         async with turn(request, len(body)):
-            if tables.is_table(request):
-                observations, is_single = await tables.read(request, stream_id, body), False
+            if is_table:
+                post = await tables.read(request, stream_id, body), False
             else:
-                detail = query_of(request, DetailQuery).detail
-                observations, is_single = await bodies.parsed(
-                    body, lambda body: _observations(bodies.parse_json(body), detail)
-                )
-            await _take_share(service, shares, len(body), len(observations.values))
-        job = _job(service, stream_id, observations)
-        appended = await service.streams.use(
-            stream_id,
-            job.work,
-            create=job.create,
-            is_quick=observations.is_quick,
-            is_bulk=job.length > SHORT_LENGTH,
-            may_be_shed=True,
-            is_append=True,
-        )
-        metrics.OBSERVATIONS.inc(appended.added)
-        if len(appended.records) <= _SHORT_REPLY:
-            return json_reply(_results(appended, observations, is_single))
-        return await asyncio.to_thread(lambda: json_reply(_results(appended, observations, False)))
+                post = await asyncio.to_thread(_parsed, body, detail)
+            await _take_share(service, shares, len(body), len(post[0].values))
+        return await _post(service, stream_id, *post)
+
+
+async def _post(
+    service: Service, stream_id: str, observations: Observations, is_single: bool
+) -> Response:
+    job = _job(service, stream_id, observations)
+    appended = await service.streams.use(
+        stream_id,
+        job.work,
+        create=job.create,
+        is_quick=observations.is_quick,
+        is_bulk=job.length > SHORT_LENGTH,
+        may_be_shed=True,
+        is_append=True,
+    )
+    metrics.OBSERVATIONS.inc(appended.added)
+    if len(appended.records) <= _SHORT_REPLY:
+        return json_reply(_results(appended, observations, is_single))
+    return await asyncio.to_thread(lambda: long_reply(_results(appended, observations, False)))
 
 
 @router.post(
@@ -155,7 +162,7 @@ def _many_results(
         elif not isinstance(post, Exception):
             results[stream_id] = _results(outcome, *post)
             metrics.OBSERVATIONS.inc(outcome.added)
-    return json_reply({"streams": results, "failed": failed})
+    return long_reply({"streams": results, "failed": failed})
 
 
 def _job(service: Service, stream_id: str, observations: Observations) -> Job[Appended]:
@@ -173,11 +180,15 @@ async def _take_share(service: Service, shares: AsyncExitStack, size: int, lengt
         await shares.enter_async_context(service.batches.share(size))
 
 
+def _parsed(body: bytes, detail: bool) -> _Post:
+    return _observations(bodies.parse_json(body), detail)
+
+
 def _observations(content: object, detail: bool) -> _Post:
     """Also returns whether the body had one value rather than a batch."""
     body = ObservationsBody.model_validate(content)
-    is_single = "value" in body.model_fields_set
-    if is_single == ("values" in body.model_fields_set):
+    given = body.model_fields_set
+    if (is_single := "value" in given) == ("values" in given):
         raise InputError("give either value, for one observation, or values, for a batch")
     if (body.times if is_single else body.time) is not None:
         raise InputError("time goes with value, and times with values")

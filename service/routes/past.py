@@ -18,7 +18,7 @@ from sohmm.service.files.writer import results_csv
 from sohmm.service.history import Outline
 from sohmm.service.limits import DEFAULT_PAGE, MAX_PAGE, MAX_PAGE_NUMBERS
 from sohmm.service.periods import Period
-from sohmm.service.replies import array_json, json_reply, result_arrays
+from sohmm.service.replies import json_reply, long_reply, result_arrays
 from sohmm.service.routes import openapi
 from sohmm.service.routes.common import (
     Limit,
@@ -148,9 +148,9 @@ async def get_history(
         records, shown = page.records, set(page.t.tolist())
         arrays: dict[str, Any] = {"t": page.t, "time": records["time"], "value": records.value}
         arrays |= page.extra | reading.names(page)
-        content = result_arrays(records) | {name: array_json(one) for name, one in arrays.items()}
+        content = result_arrays(records) | arrays
         content["events"] = [one for event in events if (one := event.content())["t"] in shown]
-        return json_reply(content | {"columns": reading.outline.columns, "next": following})
+        return long_reply(content | {"columns": reading.outline.columns, "next": following})
 
     return await asyncio.to_thread(reply)
 

@@ -1,22 +1,19 @@
 """The ASGI application, and the resources that live as long as it does."""
 
 import asyncio
-import gc
-import logging
 import os
 import signal
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
-from threading import Thread, current_thread, main_thread
+from threading import current_thread, main_thread
 from types import FrameType
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
-from sohmm.filters.warm_up import warm_up
 from sohmm.service import forking, problems, upkeep
 from sohmm.service.connectors import routes as connectors
 from sohmm.service.connectors.defaults import Defaults
@@ -66,14 +63,11 @@ _ROUTERS = (
     tools,
     operate,
 )
-_WORKING_THREADS = 64  # far more than cores, so that long batches do not queue short work
 _LARGE_BODIES = max(4, os.cpu_count() or 1)  # at once: each takes tens of times its size in memory
 _LAST_SNAPSHOTS_SECONDS = 3.0  # streams not reached by then are replayed at the next start
 
-_log = logging.getLogger("sohmm")
 
-
-def create_app(options: Options, made_token: str | None = None) -> FastAPI:
+def create_app(options: Options, made_token: str | None = None) -> ASGIApp:
     """`made_token` is the database's own, for a server that needs one and was given none."""
     app = FastAPI(
         title="sohmm",
@@ -91,27 +85,24 @@ def create_app(options: Options, made_token: str | None = None) -> FastAPI:
     add_pages(app)
     openapi.complete(app)
     problems.add_handlers(app)
-    app.add_middleware(Direct, routers=[module.router for module in _DIRECT])
-    app.add_middleware(Patience)
-    app.add_middleware(TrailingSlashes)
-    app.add_middleware(Guard, token=options.token or made_token, is_printed=bool(made_token))
-    app.add_middleware(Meter)
-    return app
+    # Around the app and not in it, so that a direct route passes none of its own layers.
+    direct = Direct(app, [module.router for module in _DIRECT])
+    guard = Guard(TrailingSlashes(Patience(direct)), options.token or made_token, bool(made_token))
+    return Meter(guard)
 
 
 @asynccontextmanager
 async def _lifespan(options: Options, _: FastAPI) -> AsyncIterator[dict[str, object]]:
     loop = asyncio.get_running_loop()
-    loop.set_default_executor(ThreadPoolExecutor(_WORKING_THREADS, "sohmm-work"))
     with open_database(options.database, options.workers) as database:
         feed = Feed(database)
         with (
             closing(Streams(database, options, feed.notify)) as streams,
             _on_stop_signal(partial(loop.call_soon_threadsafe, feed.close)),
             _on_stop_signal(streams.stop),
+            streams.kernels.loading(),
         ):
-            is_ready = partial(loop.call_soon_threadsafe, streams.kernels_ready.set)
-            Thread(target=_load_kernels, args=[is_ready], daemon=True).start()
+            loop.set_default_executor(streams.threads)
             chores = [feed.watch(database.query(reads.counter, "events"))]
             chores += [upkeep.keep_evicting(streams), forking.keep_sweeping(streams)]
             chores.append(upkeep.keep_trimming())
@@ -126,17 +117,6 @@ async def _lifespan(options: Options, _: FastAPI) -> AsyncIterator[dict[str, obj
                 task.cancel()
             with suppress(TimeoutError):
                 await asyncio.wait_for(streams.evict_idle(0), _LAST_SNAPSHOTS_SECONDS)
-
-
-def _load_kernels(when_done: Callable[[], object]) -> None:
-    try:
-        warm_up()
-    except Exception:
-        _log.exception("The kernels could not be compiled")
-        os._exit(1)  # requests wait for the kernels, and none has changed anything yet
-    gc.freeze()  # or each full collection would pause replies to walk the libraries' objects
-    with suppress(RuntimeError):  # the server stopped meanwhile
-        when_done()
 
 
 @contextmanager

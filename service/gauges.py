@@ -50,7 +50,7 @@ class Bands:
 
     async def of(self, heads: Sequence[Head]) -> dict[str, list[Band]]:
         """What is not renewed in time, as behind a backfill, is given as it was."""
-        if self._streams.kernels_ready.is_set():
+        if self._streams.kernels.ready.is_set():
             if self._renewing is None or self._renewing.done():
                 # In a context of its own, it is not given up with the request that began it.
                 self._renewing = asyncio.create_task(self._renew(heads), context=Context())

@@ -42,7 +42,7 @@ class Job(Generic[T]):
 
 async def use_many(streams: Streams, jobs: Mapping[str, Job[T]]) -> dict[str, T | Exception]:
     """As `Streams.use` for each stream, with a refusal or a 503 in the place of its result."""
-    await streams.kernels_ready.wait()
+    await streams.kernels.ready.wait()
     results: dict[str, T | Exception] = {}
     for group in _groups(jobs):
         try:

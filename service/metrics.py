@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from functools import cache
 from http import HTTPMethod
 
@@ -63,17 +63,12 @@ class Meter:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
 
-        async def send_and_record(message: Message) -> None:
+        def send_and_record(message: Message) -> Awaitable[None]:
             if message["type"] == "http.response.start":
                 _record(scope, message["status"], time.perf_counter() - began)
-            await send(message)
+            return send(message)
 
-        try:
-            await self._app(scope, receive, send_and_record)
-        except Exception:
-            if scope["type"] == "http":
-                _record(scope, 500, time.perf_counter() - began)
-            raise
+        await self._app(scope, receive, send_and_record)
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:

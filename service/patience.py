@@ -5,6 +5,7 @@ Work is never interrupted. It calls `pause` between its slices, at points where 
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from contextvars import ContextVar
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -12,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sohmm.service.errors import ProblemError
 from sohmm.service.problems import problem_reply
 
-_WATCH_SECONDS = 0.2  # a request that lasts this long has its connection watched
+_WATCH_SECONDS = 0.1  # a request that lasts twice this long has its connection watched
 _FINISH_SECONDS = 2.0  # of the grace period, for work that is nearly done
 
 
@@ -35,10 +36,8 @@ class _Exchange:
         self.shutdown: Shutdown = scope["state"]["service"].streams.shutdown
         self.has_left = self.is_answered = False
         self._receive, self._send = receive, send
-        self._is_read = scope["method"] == "GET"
-        self._loop = asyncio.get_running_loop()
-        self._watch: asyncio.Handle | asyncio.Task[None]
-        self._watch = self._loop.call_later(_WATCH_SECONDS, self._begin_watching)
+        self._is_read, self._is_old = scope["method"] == "GET", False
+        self._watch: asyncio.Task[None] | None = None
 
     async def receive(self) -> Message:
         message = await self._receive()
@@ -46,19 +45,20 @@ class _Exchange:
         self.has_left = message["type"] == "http.disconnect"
         return message
 
-    async def send(self, message: Message) -> None:
+    def send(self, message: Message) -> Awaitable[None]:
         self.is_answered = True
         self.close()
-        await self._send(message)
+        return self._send(message)
 
     def close(self) -> None:
-        self._watch.cancel()
+        if self._watch:
+            self._watch.cancel()
 
-    def _begin_watching(self) -> None:
-        if self._is_read:
-            self._watch = self._loop.create_task(self._await_leaving())
-        else:  # listening would take the body from its reader
-            self._watch = self._loop.call_later(_WATCH_SECONDS, self._begin_watching)
+    def age(self) -> None:
+        """Begin to listen at the second call, but not if that would take a body from its reader."""
+        if self._is_old and self._is_read and not (self._watch or self.is_answered):
+            self._watch = asyncio.create_task(self._await_leaving())
+        self._is_old = True
 
     async def _await_leaving(self) -> None:
         while not self.has_left:
@@ -84,12 +84,17 @@ def _stopping() -> ProblemError:
 class Patience:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        self._open: set[_Exchange] = set()
+        self._timer: asyncio.Handle | None = None  # one for all: a timer each is a cost to each
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         exchange = _Exchange(scope, receive, send)
         token = _exchange.set(exchange)
+        self._open.add(exchange)
+        if self._timer is None:
+            self._wind()
         try:
             await self._app(scope, exchange.receive, exchange.send)
         except asyncio.CancelledError:  # the grace period is over
@@ -98,5 +103,16 @@ class Patience:
             await problem_reply(_stopping())(scope, receive, send)
         finally:
             exchange.close()
+            self._open.remove(exchange)
             _exchange.reset(token)
         return None
+
+    def _wind(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(_WATCH_SECONDS, self._age)
+
+    def _age(self) -> None:
+        self._timer = None
+        for exchange in self._open:
+            exchange.age()
+        if self._open:
+            self._wind()

@@ -1,5 +1,6 @@
 """Running the application: the port, the token, the workers and the signals."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -17,7 +18,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from sohmm.filters.numerics.compiled import is_cached
@@ -36,6 +37,8 @@ _KEEP_ALIVE_SECONDS = 75  # longer than proxies and once-a-minute senders leave 
 # How long a busy thread may keep the GIL from the event loop. Python's 5 ms is ten replies, and
 # below 1 ms the switching itself slowed both replies and batches.
 _SWITCH_SECONDS = 0.001
+# Between collections of garbage. A few requests in flight hold Python's 700, none of them garbage.
+_YOUNG_OBJECTS = 10_000
 
 
 def serve(options: Options) -> None:
@@ -140,8 +143,9 @@ def _announce(url: str, made_token: str | None, *, has_token: bool) -> None:
     print(*lines, sep="\n", flush=True)
 
 
-def _worker_app(options: Options, made_token: str | None) -> FastAPI:
+def _worker_app(options: Options, made_token: str | None) -> ASGIApp:
     sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_YOUNG_OBJECTS)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     access_log.setLevel(logging.INFO if options.access_log else logging.WARNING)
     if supervisor := multiprocessing.parent_process():

@@ -2,9 +2,10 @@
 
 import secrets
 import time
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+import cramjam
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.forms.results import Event
@@ -176,7 +177,9 @@ class Stream:
         """Return what must be committed, if anything, as the stream's next version."""
         engine, head = self._engine, self.head
         if self.needs_snapshot:
-            snapshot = self._changing().snapshot = zlib.compress(engine.to_bytes(), 1)
+            # Two to four times as quick as the standard library, in the same format.
+            snapshot = bytes(cramjam.zlib.compress(engine.to_bytes(), 1))
+            self._changing().snapshot = snapshot
             self._read_registry()
             self._saved_outline, self._wants_snapshot = self._outline(), False
             self.replay_seconds, self.saved_t, self.saved_bytes = 0.0, engine.t, len(snapshot)

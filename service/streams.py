@@ -21,6 +21,7 @@ from sohmm.filters.shedding import ShedError
 from sohmm.service import loading, pool
 from sohmm.service.cache import Cache, Slot
 from sohmm.service.errors import NoStreamError, ProblemError, UnavailableError
+from sohmm.service.kernels import Kernels
 from sohmm.service.loading import Found, MakeEngine
 from sohmm.service.options import Options
 from sohmm.service.patience import Shutdown, pause
@@ -31,6 +32,7 @@ from sohmm.service.storage.database import Access, Database
 from sohmm.service.storage.rows import Change, Head
 from sohmm.service.storage.writes import Outcome
 from sohmm.service.stream import Stream
+from sohmm.service.threads import Threads
 
 T = TypeVar("T")
 IsQuick = Callable[[Stream], bool]
@@ -66,7 +68,8 @@ class Streams:
         self.pool = pool.Pool(pool.size_for(options))
         self.cache = Cache(options.cache_mb * 2**20, lambda: self.pool.nbytes)
         self.committer = Committer(database, options.max_streams)
-        self.kernels_ready = asyncio.Event()
+        self.kernels = Kernels()
+        self.threads = Threads()
         self.max_streams = options.max_streams
         self.shutdown = Shutdown()
         self._on_events = on_events
@@ -103,8 +106,9 @@ class Streams:
         and its updates may run in the pool. `may_be_shed` is for work that needs only the filter.
         `is_append` says that it nearly always commits, which is itself a check for staleness.
         """
-        if not self.kernels_ready.is_set():
-            await self.kernels_ready.wait()
+        if not self.kernels.are_complete:
+            await self.kernels.ready.wait()
+            is_quick = None
         async with self.cache.slot(stream_id) as slot:
             task = _Task(work, create, is_quick, is_bulk, may_be_shed and not is_bulk, is_append)
             attempt = partial(self._attempt, slot, task)
@@ -196,6 +200,8 @@ class Streams:
                 change = await asyncio.to_thread(stream.seal) if is_slow else stream.seal()
             elif task.is_bulk:
                 result, change = await self.in_turn(run, stream or await asyncio.to_thread(opened))
+            elif task.is_append:
+                result, change = await self.threads.run_brief(lambda: run(opened()))
             else:
                 result, change = await asyncio.to_thread(lambda: run(opened()))
         except ShedError:

@@ -23,20 +23,24 @@ class Direct:
     def __init__(self, app: ASGIApp, routers: list[APIRouter]) -> None:
         self._app = app
         self._routes = [
-            route for router in routers for route in router.routes if isinstance(route, APIRoute)
+            (route.methods or (), route.path_regex.fullmatch, route)
+            for router in routers
+            for route in router.routes
+            if isinstance(route, APIRoute)
         ]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        for route in self._routes:
-            if scope.get("method") in (route.methods or ()) and (
-                match := route.path_regex.fullmatch(scope["path"])
-            ):
+        for methods, matches, route in self._routes:
+            if scope.get("method") in methods and (match := matches(scope["path"])):
                 scope["route"], scope["path_params"] = route, match.groupdict()
                 try:
                     response = await route.endpoint(Request(scope, receive))
-                except problems.EXPECTED as error:
-                    response = problems.problem_reply(error)
-                await response(scope, receive, send)
+                except Exception as error:
+                    await problems.problem_reply(error)(scope, receive, send)
+                    if not isinstance(error, problems.EXPECTED):
+                        raise  # for the server to log
+                else:
+                    await response(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 

@@ -35,7 +35,7 @@ async def get_health() -> Response:
 @router.get("/readyz", response_model=Health)
 async def get_readiness(request: Request) -> Response:
     """200 once the kernels are compiled and while the database takes writes; otherwise 503."""
-    if not streams_of(request).kernels_ready.is_set():
+    if not streams_of(request).kernels.ready.is_set():
         raise ProblemError(503, "the kernels are being compiled or loaded")
     try:
         await _count_streams(request)

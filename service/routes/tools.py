@@ -45,7 +45,7 @@ class Lane:
         self._waiting += 1
         reply = None
         try:
-            await streams_of(request).kernels_ready.wait()
+            await streams_of(request).kernels.ready.wait()
             reply = asyncio.get_running_loop().run_in_executor(
                 self._thread, lambda: json_reply(job(bodies.parse_json(body), budget))
             )

@@ -56,6 +56,7 @@ class Committer:
 
     async def _write(self) -> None:
         while self._waiting:
+            await self._gather()
             # Whoever gave up waiting has let go of the stream, which may be waiting again.
             group = {key: some for key, some in self._waiting.items() if not key.cancelled()}
             self._waiting, changes = {}, [change for some in group.values() for change in some]
@@ -72,6 +73,13 @@ class Committer:
                     future.set_exception(outcomes)
                 else:
                     future.set_result(own)
+
+    async def _gather(self) -> None:
+        """Let requests that the loop has already read catch up, since a sync costs what ten do."""
+        count = 0
+        while count < len(self._waiting) < _QUICK_CHANGES:
+            count = len(self._waiting)
+            await asyncio.sleep(0)
 
     def _store_at_once(self, changes: Sequence[Change]) -> list[Outcome] | Exception | None:
         is_small = len(changes) <= _QUICK_CHANGES and all(change.is_small for change in changes)

@@ -35,7 +35,7 @@ def feed_in_turn(location, count, spans, **options):
 
     async def run(database):
         with closing(Streams(database, Options(batch_processes=0, **options), int)) as streams:
-            streams.kernels_ready.set()
+            streams.kernels.ready.set()
             for span in spans:
                 values = VALUES[span.start : span.stop]
                 for first in range(0, count, 8):

@@ -20,7 +20,7 @@ def append(location, *calls, **options):
 
     async def run(database):
         with closing(Streams(database, Options(**options), lambda: None)) as streams:
-            streams.kernels_ready.set()
+            streams.kernels.ready.set()
             return [await append_samples(streams, series) for series in calls]
 
     with open_database(location) as database:

@@ -46,7 +46,8 @@ def rhythm() -> Iterator[Row]:
     values = rhythms(_RHYTHM_LENGTH)
     with one_core():
         script = Path(__file__).with_name("class_peer.py")
-        answer = subprocess.check_output([_CLASPY, "-P", script], input=values.tobytes())
+        command = [_CLASPY, "-P", "-W", "ignore::RuntimeWarning", script]  # it divides 0 by 0
+        answer = subprocess.check_output(command, input=values.tobytes())
         hmm, (taken, changes) = OnlineHMM(), json.loads(answer)
         ours = len(values) / seconds(hmm.update_many, values, clock=time.process_time)
     work = f"`update_many`, {len(values):,} values, {hmm.count} of 3 rhythms found"

@@ -35,6 +35,7 @@ _PIPE_PATIENCE = 0.3
 _PIPE_BYTES = 64 * 2**20
 _NAME_LENGTH = 60  # two of these and a dot fit in a stream id
 _ID_LENGTH = 128
+_PACKED = re.compile(r"\.(gz|bz2|xz)$")
 
 
 class SourceError(CommandError):
@@ -129,7 +130,7 @@ def stream_names(arguments: argparse.Namespace) -> list[str]:
     """Return a stream id for each file: its name, and that of a sheet or column picked from it."""
     picked = arguments.column if len(arguments.column) == 1 and not arguments.each_column else []
     picked = [part.lower() for part in (arguments.sheet, *picked) if part]
-    stems = ["stdin" if x == "-" else Path(x.removesuffix(".gz")).stem for x in arguments.files]
+    stems = ["stdin" if x == "-" else Path(_PACKED.sub("", x)).stem for x in arguments.files]
     names = [_joined(_as_id(stem), picked) for stem in stems]
     origins: dict[str, str] = {}
     for name, file in zip(names, arguments.files, strict=True):

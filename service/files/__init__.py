@@ -1,1 +1,1 @@
-"""Users' files: the one reader of CSV and NDJSON, and the CSV writer."""
+"""Users' files: the one reader of tables, and the CSV writer."""

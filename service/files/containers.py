@@ -1,23 +1,24 @@
-"""From bytes to lines. gzip, zip and workbooks are known by their first bytes, not by name."""
+"""From bytes to lines. Packed files and workbooks are known by their first bytes, not by name."""
 
 import codecs
 import encodings
-import gzip
 import io
 import logging
 import re
 import subprocess
 import sys
 import zipfile
-import zlib
 from collections.abc import Iterator
+from importlib import import_module
 from itertools import chain
-from typing import IO, cast
+from typing import IO
 
 from sohmm.service.files.options import MAX_LINE_LENGTH, FileError, ReadOptions, listed, quoted
 
-GZIP, ZIP, OLD_EXCEL, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
-BINARY = (GZIP, ZIP, OLD_EXCEL, PARQUET)
+# By name, since Python is often built without the last two.
+_PACKERS = {b"\x1f\x8b": "gzip", b"\xfd7zX": "lzma"} | {b"BZh%d" % n: "bz2" for n in range(1, 10)}
+ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
+BINARY = (*_PACKERS, ZIP, OLD_EXCEL, PARQUET)
 PIECE_SIZE = 512 * 1024  # long enough to amortise a query, short enough to share the GIL
 _DEEPEST = 4
 # Python also offers codecs that unpack or unescape, which a request must not be able to name.
@@ -32,12 +33,16 @@ def unpacked(file: IO[bytes], options: ReadOptions, most_bytes: int) -> Iterator
         for _ in range(_DEEPEST):
             magic = file.read(4)
             file.seek(0)
-            if magic.startswith(GZIP):
-                file = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
+            if packer := _PACKERS.get(magic) or _PACKERS.get(magic[:2]):
+                file = import_module(packer).open(file)
             elif magic in (ZIP, OLD_EXCEL):
                 file = _member(b"".join(_pieces(file, most_bytes)), options, most_bytes)
         yield from _pieces(file, most_bytes)
-    except (EOFError, OSError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
+    except FileError:
+        raise
+    except ImportError as error:
+        raise FileError(f"this Python lacks {error.name}; unpack the file first") from None
+    except Exception as error:  # each packer has errors of its own
         raise FileError(f"the file is damaged, cut short or locked ({error})") from None
 
 

@@ -24,6 +24,8 @@ _FORMATS: dict[str, Format] = {
     "application/jsonl": "ndjson",
     # The reader knows these by their content.
     "application/gzip": "csv",
+    "application/x-bzip2": "csv",
+    "application/x-xz": "csv",
     "application/zip": "csv",
     "application/vnd.apache.parquet": "csv",
     "application/vnd.ms-excel": "csv",

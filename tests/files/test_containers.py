@@ -1,7 +1,10 @@
-"""Parquet, workbooks, gzip and zip."""
+"""Parquet, workbooks and packed files."""
 
+import bz2
 import gzip
 import io
+import lzma
+import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -37,6 +40,8 @@ def parquet(**columns):
 IN_TOKYO = pl.Series(MOMENTS).dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo")
 PACKED = {
     "gzip": gzip.compress(TEXT),
+    "bzip2": bz2.compress(TEXT),
+    "xz": lzma.compress(TEXT),
     "zip": zipped({"data/": "", "data/a.csv": TEXT, "__MACOSX/data/._a.csv": "x"}),
     "parquet": parquet(time=MOMENTS, flow=VALUES),
     "parquet with a zone and an index": parquet(at=IN_TOKYO, v=VALUES, __index_level_0__=[0, 1, 2]),
@@ -57,10 +62,22 @@ def test_a_packed_table_reads_as_the_plain_one(data):
     assert chunk.times.tolist() == [moment.replace(tzinfo=UTC).timestamp() for moment in MOMENTS]
 
 
-@pytest.mark.parametrize("kind", ["gzip", "zip", "parquet", "workbook"])
+@pytest.mark.parametrize("kind", ["gzip", "bzip2", "xz", "zip", "parquet", "workbook"])
 def test_a_file_that_was_cut_short_is_refused(kind):
     with pytest.raises(FileError, match=r"damaged|cannot be read"):
         read(PACKED[kind][:-12])
+
+
+@pytest.mark.parametrize("kind", ["gzip", "bzip2", "xz"])
+def test_a_file_that_was_overwritten_in_part_is_refused(kind):
+    with pytest.raises(FileError, match="damaged"):
+        read(PACKED[kind][:30] + bytes(8) + PACKED[kind][38:])
+
+
+def test_a_python_without_the_packer_says_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "lzma", None)
+    with pytest.raises(FileError, match="this Python lacks lzma"):
+        read(PACKED["xz"])
 
 
 @pytest.mark.parametrize(

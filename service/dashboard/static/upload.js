@@ -13,7 +13,7 @@ let current = null;
 /** The part of a file's name that an id can hold. */
 const stemOf = (name) =>
   name
-    .replace(/(\.\w{1,7})?(\.gz)?$/i, "")
+    .replace(/(\.\w{1,7})?(\.gz|\.bz2|\.xz)?$/i, "")
     .replaceAll("ß", "ss")
     .normalize("NFKD")
     .replace(/\p{Mark}/gu, "")

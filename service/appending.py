@@ -1,6 +1,5 @@
 """Adding observations to a stream, with `skip_seen` and `expected_t` making retries safe."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -17,9 +16,9 @@ from sohmm.service.storage.database import Database
 from sohmm.service.storage.records import Records
 from sohmm.service.storage.rows import Source
 from sohmm.service.stream import Stream
+from sohmm.service.wild_times import refuse_leap
 
 _QUICK_LENGTH = 16  # up to this many values take less time than a hop to a thread
-_LONGEST_LEAP = 32 * 86_400  # a monthly series passes
 
 
 @dataclass(slots=True)
@@ -107,7 +106,7 @@ class Observations:
         self, stream: Stream, values: Any, times: Floats | None, new_sequence: bool
     ) -> tuple[Records, Sequence[Any]]:
         if times is not None and stream.settings.dynamics == "continuous":
-            _refuse_leap(times, None if new_sequence else stream.head.last_time)
+            refuse_leap(times, None if new_sequence else stream.head.last_time)
         return stream.update(values, times, new_sequence=new_sequence, detail=self.detail)
 
     def _may_be_seen(self, stream: Stream) -> bool:
@@ -138,21 +137,6 @@ class Observations:
 
 def _chosen(values: Any, indices: Ints) -> Any:
     return [values[i] for i in indices.tolist()] if isinstance(values, list) else values[indices]
-
-
-def _refuse_leap(times: Floats, last: float | None) -> None:
-    """Continuous time cannot go back, so one time from a broken clock would shut out the rest.
-
-    A series that is dated in the future throughout, or that gets there step by step, may pass.
-    """
-    horizon = time.time() + seen.WILD_SECONDS
-    if times.max() > horizon:
-        steps = np.diff(times, prepend=times[0] if last is None else last)
-        for index in np.flatnonzero((times > horizon) & (steps > _LONGEST_LEAP))[:1]:
-            raise InputError(
-                f"the time at index {index} leaps {steps[index] / 86_400:,.0f} days ahead, into "
-                "the future; if it is right, send it with new_sequence"
-            )
 
 
 def _differ(stored: Values, sent: Values) -> Flags:

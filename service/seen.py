@@ -13,9 +13,7 @@ from sohmm.service.errors import ProblemError
 from sohmm.service.storage import reads
 from sohmm.service.storage.database import Connection, Database
 from sohmm.service.storage.rows import Head
-
-WILD_SECONDS = 86_400
-"""A time this far past the server's clock is more than a wrong time zone."""
+from sohmm.service.wild_times import WILD_SECONDS
 
 _Row = tuple[float, Hashable]
 

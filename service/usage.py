@@ -13,9 +13,9 @@ from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.labels.ledger import GAP_STEPS, LONG_STEP
 from sohmm.service import history, periods
 from sohmm.service.periods import Period
-from sohmm.service.seen import WILD_SECONDS
 from sohmm.service.storage.rows import Head
 from sohmm.service.streams import Streams
+from sohmm.service.wild_times import WILD_SECONDS
 
 _STAY = np.dtype([("begin", float), ("end", float), ("state", np.int64)])
 _CLOCK_CHANGE_SECONDS = 3600  # intervals no longer than this take no notice of summer time

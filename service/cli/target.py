@@ -5,15 +5,19 @@ The service refuses a batch only once it has stored those before it, so the chec
 
 from typing import Any
 
+from sohmm.filters.arrays import Floats
 from sohmm.filters.errors import InputError
 from sohmm.filters.forms.inputs import Form
+from sohmm.filters.forms.results import Values
 from sohmm.filters.forms.settings import Settings
+from sohmm.filters.forms.times import require_order
 from sohmm.filters.forms.words import counted
 from sohmm.service.cli.client import Client
-from sohmm.service.cli.errors import CommandError
+from sohmm.service.cli.overlap import times_of
 from sohmm.service.cli.sources import Series, SourceError, title_of
 from sohmm.service.cli.stored import History
 from sohmm.service.files.chunk import Chunk
+from sohmm.service.wild_times import refuse_leap
 
 _UNMADE = {"first_t": 0, "t": -1, "last_time": None}
 
@@ -33,7 +37,7 @@ class Target:
         self.form = Form(inferred["family"], inferred["dimension"], inferred["columns"])
         for key, wanted in settings.items():
             if wanted != (self.settings[key] or inferred.get(key) or type(wanted)()):
-                raise CommandError(
+                raise SourceError(
                     f"the stream {name} exists with another {key}, and settings cannot "
                     "change; give --stream for a new one"
                 )
@@ -53,7 +57,7 @@ class Target:
         if is_other_kind or form.dimension not in (None, width) or is_reordered:
             holds = "categories" if is_symbols else counted(form.dimension or 1, "column")
             holds += f" ({', '.join(form.columns or ())})" * is_reordered
-            raise CommandError(
+            raise SourceError(
                 f"the stream {series.id} holds {holds}, and {title_of(file)} does not match; "
                 "give --stream for a new one"
             )
@@ -65,17 +69,25 @@ class Target:
 
     def check(self, rows: Chunk, file: str, *, is_new_sequence: bool) -> None:
         """Require that these new rows can follow, and have the logarithms that it may take."""
-        values, last = rows.values, self.history.final_time
-        is_ordered = self.settings.get("dynamics") == "continuous" and not is_new_sequence
-        if is_ordered and last is not None and rows.times is not None and rows.times[0] < last:
+        try:
+            if self.settings.get("dynamics") == "continuous":
+                self._check_times(times_of(rows), file, is_new_sequence)
+            if self.settings.get("transform") == "log":
+                self._check_logarithms(rows.values)
+        except InputError as error:
+            raise SourceError(f"{title_of(file)}: among its new rows, {error}") from None
+
+    def _check_times(self, times: Floats, file: str, is_new_sequence: bool) -> None:
+        last = None if is_new_sequence else self.history.final_time
+        if last is not None and times[0] < last:
             cause = "it goes back in time, which continuous dynamics cannot take"
             raise SourceError(f"{title_of(file)}: {cause}; give --new-sequence if it starts anew")
-        is_log = self.settings.get("transform") == "log"
-        if is_log and not isinstance(values, list) and (values <= 0).any():
+        require_order(times, last)  # the reader of a long table does not know its streams' settings
+        refuse_leap(times, last)
+
+    def _check_logarithms(self, values: Values) -> None:
+        if not isinstance(values, list) and (values <= 0).any():
             from sohmm.filters.forms.transform import Transform  # which loads numba
 
             transform = Transform.of(Settings.from_dict(self.settings), self.form)
-            try:
-                transform.check(values.reshape(len(values), -1))
-            except InputError as error:
-                raise SourceError(f"{title_of(file)}: among its new rows, {error}") from None
+            transform.check(values.reshape(len(values), -1))

@@ -8,13 +8,11 @@ from typing import Any, Literal
 from sohmm.service.connectors.series import Series
 from sohmm.service.errors import ProblemError
 from sohmm.service.limits import MAX_BATCH, MAX_BODY_BYTES
+from sohmm.service.wild_times import WILD_SECONDS
 
 Outcome = Literal["stored", "repeated", "late", "left_out", "stale", "refused", "over_limit"]
 
 MAX_SERIES = 50_000
-# A stream takes nothing older than its last value, so one wild time would block it. A day leaves
-# room for a device that sends its local time as UTC.
-_AHEAD_SECONDS = 86_400
 _CAUSES_SHOWN = 3
 
 
@@ -40,7 +38,7 @@ class Batch:
     def add(self, series: Series, seconds: float, value: Any) -> None:
         self._size += 1
         check_size(self._size, MAX_BATCH, "samples")
-        if seconds > self.now + _AHEAD_SECONDS:
+        if seconds > self.now + WILD_SECONDS:
             self.refuse(series.id, 1, f"the time {seconds:.0f} is over a day ahead of this server")
         else:
             series.times.append(seconds)

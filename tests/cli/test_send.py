@@ -1,6 +1,10 @@
+import bz2
+import gzip
+import lzma
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -73,6 +77,37 @@ def test_a_faulty_file_does_not_stop_the_others(send, server, stream, stored):
     assert outcome.status == 1 and "row 3" in outcome.err
     assert server.http.get(f"/v1/streams/{stream}-a").status_code == 404
     assert stored(f"{stream}-b") == [1]
+
+
+@pytest.mark.parametrize("options", [["--all-columns"], ["--column", "a", "--max-states", 4]])
+def test_a_stream_that_does_not_suit_stops_no_other(send, stream, stored, options):
+    files = [write(f"{stream}-{name}.csv", a=[1], b=[2]) for name in "xy"]
+    names = [f"{stream}-{name}{'.a' * ('a' in options)}" for name in "xy"]
+    send(write("old.csv", value=[7]), "--stream", names[0])
+    outcome = send(*files, *options)
+    assert outcome.status == 1 and "give --stream for a new one" in outcome.err
+    assert stored(names[0]) == [7] and len(stored(names[1])) == 1
+
+
+@pytest.mark.parametrize(
+    ("last", "message"), [(4e9, "the time at index 9 leaps"), (1.6e9, "time goes back at index 9")]
+)
+def test_a_wrong_last_time_stops_a_continuous_streams_earlier_batches(
+    send, server, stream, monkeypatch, last, message
+):
+    monkeypatch.setattr("sohmm.service.cli.sending._BATCH_NUMBERS", 4)
+    server.http.put(f"/v1/streams/{stream}.x", json={"dynamics": "continuous"})
+    file = write("a.csv", time=[*minutes(9), int(last)], site=["x"] * 10, value=range(10))
+    outcome = send(file, "--stream", stream, "--by", "site")
+    assert outcome.status == 1 and message in outcome.err
+    assert server.http.get(f"/v1/streams/{stream}.x").json()["t"] == -1
+
+
+@pytest.mark.parametrize(("suffix", "packer"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_a_packed_file_goes_to_the_plain_ones_stream(send, stream, stored, suffix, packer):
+    (file := Path(f"{stream}.csv.{suffix}")).write_bytes(packer.compress(b"value\n1\n2\n"))
+    assert send(file).status == 0
+    assert stored(stream) == [1, 2]
 
 
 @pytest.mark.parametrize("options", [[], ["--all-columns"], ["--column", "b", "a"]])

@@ -139,7 +139,7 @@ def _announce(url: str, made_token: str | None, *, has_token: bool) -> None:
     elif has_token:  # not printed, since logs travel further than a secret should
         lines.append("The dashboard there asks for a token: give it the value of SOHMM_TOKEN.")
     if not is_cached():
-        lines.append("First start: compiling the kernels, which takes about a minute, once.")
+        lines.append("First start: compiling the kernels, which may take a minute, once.")
     print(*lines, sep="\n", flush=True)
 
 

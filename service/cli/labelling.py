@@ -76,7 +76,7 @@ class _Labelling:
         from sohmm.filters.online import OnlineHMM
 
         if header and not is_cached():
-            note("First start: compiling the kernels, which takes about a minute, once.")
+            note("First start: compiling the kernels, which may take a minute, once.")
         self._series, self._arguments, self._header = series, arguments, header
         self._engine = OnlineHMM(**settings, columns=columns)
         self._names = {label: name for label, name in self._engine.names.items() if name}

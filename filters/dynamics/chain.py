@@ -14,6 +14,7 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics import continuous, markov
 from sohmm.filters.numerics.compiled import inner, kernel
 from sohmm.filters.numerics.linear import copy_square, multiply
+from sohmm.filters.numerics.structs import struct
 
 # The gap before the first value of a sequence: long enough to forget the state.
 RESTART = math.inf
@@ -27,6 +28,7 @@ PRIOR_STEPS = 10.0
 LONG_GAP = 100.0
 
 
+@struct
 class Timeline(NamedTuple):
     """The gaps before each of T rows. Rows with like gaps share one of G transition matrices."""
 
@@ -36,6 +38,7 @@ class Timeline(NamedTuple):
     tick: float  # a typical gap
 
 
+@struct
 class Chain(NamedTuple):
     rates: Floats  # (K, K)
     matrices: Floats  # (G, K, K) transition probabilities over each gap

@@ -15,11 +15,13 @@ import numpy as np
 from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.limits import MAX_SYMBOLS
 from sohmm.filters.numerics.compiled import inlined
+from sohmm.filters.numerics.structs import struct
 
 REAL, COUNTS, CATEGORICAL = range(3)
 FAMILIES = {"real": REAL, "counts": COUNTS, "categorical": CATEGORICAL}
 
 
+@struct
 class Space(NamedTuple):
     """What all states know about the values."""
 
@@ -30,6 +32,7 @@ class Space(NamedTuple):
     lags_declared: bool  # use every lag feature, whatever the evidence
 
 
+@struct
 class Rows(NamedTuple):
     """Observations, a column each, so that loops over time vectorise."""
 
@@ -39,6 +42,7 @@ class Rows(NamedTuple):
     exposure: Floats = np.ones((0, 0))  # (d, T) for counts: `values` are counts over this
 
 
+@struct
 class Moments(NamedTuple):
     """Weighted sufficient statistics of each mode, kept centred so that offsets lose nothing."""
 
@@ -48,6 +52,7 @@ class Moments(NamedTuple):
     scatter: Floats  # (M, D, D); empty for categories
 
 
+@struct
 class Densities(NamedTuple):
     """Predictive densities, parameter uncertainty included, one a slot."""
 
@@ -59,6 +64,7 @@ class Densities(NamedTuple):
     log_peak: Floats  # (S,) the log density at its highest
 
 
+@struct
 class Mixture(NamedTuple):
     """The emissions of all states."""
 
@@ -71,6 +77,7 @@ class Mixture(NamedTuple):
     tail: Floats  # (1,) shared tail weight, 1 / dof
 
 
+@struct
 class Scratch(NamedTuple):
     """Working space, so that no kernel allocates."""
 

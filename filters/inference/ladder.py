@@ -22,6 +22,7 @@ from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL, Space
 from sohmm.filters.inference.window import Window
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import allocating_kernel, inlined, inner
+from sohmm.filters.numerics.structs import struct
 
 WIDTHS = np.array([1, 4, 8, 16, 32, 64, 128, 256])
 HOPS = np.maximum(WIDTHS // 2, 1)
@@ -42,6 +43,7 @@ for _size in range(1, WIDEST + 1):
     _TAPERS[_size * (_size - 1) // 2 :][:_size] = _taper / _taper.sum()
 
 
+@struct
 class Ladder(NamedTuple):
     """The blocks of some rows. Block b of rung r starts at row b * HOPS[r]."""
 

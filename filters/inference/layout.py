@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import Densities, Mixture, Rows, Scratch, Space
 from sohmm.filters.inference.window import Window
+from sohmm.filters.numerics.structs import struct
 
 Records = NDArray[np.void]
 
@@ -102,6 +103,7 @@ RESULT = np.dtype(
 )
 
 
+@struct
 class Cloud(NamedTuple):
     """Two sides of N particles, each owning up to W states. A step writes the other side."""
 
@@ -112,6 +114,7 @@ class Cloud(NamedTuple):
     moves: Floats  # (2, N, W, W) in textbook mode, else (2, N, 0, 0)
 
 
+@struct
 class Work(NamedTuple):
     """Working space for one step."""
 
@@ -133,6 +136,7 @@ class Work(NamedTuple):
     line: Floats  # (3, widest)
 
 
+@struct
 class Live(NamedTuple):
     """All that the filter needs to take the next observation."""
 

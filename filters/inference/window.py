@@ -11,6 +11,7 @@ from sohmm.filters.dynamics.chain import RESTART
 from sohmm.filters.emissions.layout import COUNTS, Rows
 from sohmm.filters.inference.effects import combined, gain, is_no_reading, take_out
 from sohmm.filters.numerics.compiled import inlined, kernel
+from sohmm.filters.numerics.structs import struct
 
 # In units of the stream's own size. Squares of ratios of such numbers stay finite.
 LARGEST = 1e60
@@ -35,6 +36,7 @@ CLOCK = np.dtype(
 )
 
 
+@struct
 class Window(NamedTuple):
     clock: NDArray[np.void]  # (1,)
     marks: NDArray[np.void]  # (capacity,)

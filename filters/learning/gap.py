@@ -21,8 +21,10 @@ from sohmm.filters.emissions.layout import Space
 from sohmm.filters.inference.ladder import LEVEL, SLOPE, Ladder, block_count, feature_floor
 from sohmm.filters.learning.samples import LEAST_BLOCKS, MOST_BLOCKS, Sample
 from sohmm.filters.numerics.compiled import allocating, inlined
+from sohmm.filters.numerics.structs import struct
 
 
+@struct
 class Criterion(NamedTuple):
     """The constants of the gap. They were fitted on the series that docs/accuracy.md lists."""
 

@@ -12,6 +12,7 @@ from sohmm.filters.inference.effects import is_code
 from sohmm.filters.inference.window import FLOAT_NOISE, LARGEST, Window
 from sohmm.filters.limits import MAX_SYMBOLS
 from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.structs import struct
 
 # The variance of a column that has never varied, in units of its own size.
 LEAST_VARIANCE = 1e-28
@@ -32,6 +33,7 @@ BOUND_TIES = 10
 AMOUNT_CHANGES = 50
 
 
+@struct
 class Gauge(NamedTuple):
     """A figure a column."""
 

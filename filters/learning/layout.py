@@ -8,8 +8,10 @@ from sohmm.filters.dynamics.chain import (
     Timeline,
 )
 from sohmm.filters.emissions.layout import Mixture, Moments, Rows, Scratch, Space
+from sohmm.filters.numerics.structs import struct
 
 
+@struct
 class Evidence(NamedTuple):
     """Everything that some rows say about M modes and K states."""
 
@@ -20,6 +22,7 @@ class Evidence(NamedTuple):
     moves: Floats  # (K, K)
 
 
+@struct
 class Block(NamedTuple):
     """The rows to fit and the rules to fit them by."""
 
@@ -30,6 +33,7 @@ class Block(NamedTuple):
     scratch: Scratch
 
 
+@struct
 class Posterior(NamedTuple):
     """How the T rows divide among the S slots and K states."""
 
@@ -42,6 +46,7 @@ class Posterior(NamedTuple):
     lines: Floats  # (3, T) working space
 
 
+@struct
 class Fit(NamedTuple):
     mixture: Mixture
     chain: Chain

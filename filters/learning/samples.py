@@ -9,6 +9,7 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.inference.ladder import HOPS, SLOPE, WIDTHS, Ladder
 from sohmm.filters.numerics.compiled import allocating, inner
 from sohmm.filters.numerics.linear import dot
+from sohmm.filters.numerics.structs import struct
 
 # A sample has at most about this many blocks, in runs of neighbours spread evenly over the state.
 MOST_BLOCKS, RUN = 128, 16
@@ -19,6 +20,7 @@ PILOT = 24
 BATCHES = 4
 
 
+@struct
 class Rows(NamedTuple):
     """The archive's rows and then the window's, each as a ladder and the state of every row."""
 

@@ -18,7 +18,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding
-from numba.extending import register_jitable
+
+from sohmm.filters.numerics.linking import Pipeline, make_callable
+from sohmm.filters.numerics.structs import direct
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -141,22 +143,25 @@ def _compile(function: Function, **options: bool) -> Function:
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator"
     try:
         options |= {"nogil": True, "cache": _may_keep(function), "no_cfunc_wrapper": True}
-        return cast(Function, numba.njit(**options, error_model="numpy")(function))
+        dispatcher = numba.njit(**options, error_model="numpy", pipeline_class=Pipeline)(function)
     finally:
         numba.config.CACHE_LOCATOR_CLASSES = previous
+    return cast(Function, direct(dispatcher))
 
 
 def inner(function: Function) -> Function:
     """Compile a function into the kernels that call it; from Python it runs uncompiled."""
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+    make_callable(function, allocates=False, is_inlined=False)
+    return function
 
 
 def allocating(function: Function) -> Function:
     """As `inner`, for a function that makes arrays, which only an allocating kernel may call."""
-    return cast(Function, register_jitable(error_model="numpy")(function))
+    make_callable(function, allocates=True, is_inlined=False)
+    return function
 
 
 def inlined(function: Function) -> Function:
     """As `inner`, for a step of a hot loop that must not pay for a call."""
-    options = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
-    return cast(Function, register_jitable(**options)(function))
+    make_callable(function, allocates=False, is_inlined=True)
+    return function

@@ -1,0 +1,175 @@
+"""Named tuples of arrays that kernels take by reference.
+
+numba passes a tuple as its every word, some 500 for the filter, and works out its type afresh in
+each call from Python. That would be a third of the time to compile, and most of a small call.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import lower_getattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
+from numba.np.numpy_support import as_dtype
+
+Tuple = TypeVar("Tuple", bound=type)
+
+_STRUCTS: set[object] = set()
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_BYTE, _INT, _WORD, _POINTER = cgutils.int8_t, cgutils.int32_t, cgutils.intp_t, cgutils.voidptr_t
+_HEAD = ir.ArrayType(_BYTE, object.__basicsize__)
+# The starts of NumPy's PyArrayObject and PyArray_Descr, which its C interface fixes.
+_ARRAY = ir.LiteralStructType([_HEAD, _POINTER, _INT, *[_POINTER] * 4, _INT])
+_DESCRIPTION = ir.LiteralStructType([_HEAD, _POINTER, *[_BYTE] * 4, _INT, ir.IntType(64), _WORD])
+_DIMENSIONS, _DTYPE, _FLAGS, _KIND, _SIZE = 2, 6, 7, 2, 8
+
+
+class Struct(types.Type):  # type: ignore[misc]
+    def __init__(self, name: str, members: dict[str, types.Type]) -> None:
+        self.members = members
+        super().__init__(f"{name}_{hashlib.sha256(str(members).encode()).hexdigest()[:8]}")
+
+
+def _type_of(value: object, annotation: object) -> types.Type:
+    """A number has the type that was declared for it, whichever it is given as."""
+    return _SCALARS.get(annotation) or numba.typeof(value)  # type: ignore[call-overload]
+
+
+def struct(named_tuple: Tuple) -> Tuple:
+    """Kernels may read its fields. They cannot make one, or return its arrays."""
+
+    def typeof(value: Any, _context: object) -> Struct:
+        fields = zip(named_tuple.__annotations__.items(), value, strict=True)
+        members = {name: _type_of(part, annotation) for (name, annotation), part in fields}
+        return Struct(named_tuple.__name__, members)
+
+    typeof_impl.register(named_tuple)(typeof)
+    _STRUCTS.add(named_tuple)
+    return named_tuple
+
+
+@register_model(Struct)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Struct) -> None:
+        super().__init__(manager, kind, _POINTER)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = Struct
+
+    def generic_resolve(self, kind: Struct, name: str) -> types.Type | None:
+        return kind.members.get(name)
+
+
+def _layout(context: Any, kind: Struct) -> ir.Type:
+    return ir.LiteralStructType([context.get_value_type(one) for one in kind.members.values()])
+
+
+@lower_getattr_generic(Struct)  # type: ignore[untyped-decorator]
+def _field(context: Any, builder: ir.IRBuilder, kind: Struct, value: Any, name: str) -> Any:
+    whole = builder.bitcast(value, _layout(context, kind).as_pointer())
+    field = builder.load(cgutils.gep_inbounds(builder, whole, 0, list(kind.members).index(name)))
+    # No store can change it, so LLVM may lift it out of a loop.
+    field.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return field
+
+
+@unbox(Struct)  # type: ignore[untyped-decorator]
+def _unbox(kind: Struct, value: Any, c: Any) -> NativeValue:
+    native = cgutils.alloca_once(c.builder, _layout(c.context, kind))
+    failed = _store(c, types.Tuple(list(kind.members.values())), value, native)
+    return NativeValue(c.builder.bitcast(native, _POINTER), is_error=failed)
+
+
+def _store(c: Any, kind: types.Type, item: Any, pointer: Any) -> Any:
+    """Unbox a member, and return whether that failed. An array is only borrowed."""
+    builder, failed = c.builder, cgutils.false_bit
+    if isinstance(kind, types.Array):
+        dtype = as_dtype(kind.dtype)
+        form = (
+            _INT(kind.ndim),
+            _BYTE(ord(dtype.kind)),
+            _WORD(dtype.itemsize),
+            _INT(int(kind.is_c_contig)),
+        )
+        return builder.call(_borrow(c), [item, builder.bitcast(pointer, _POINTER), *form])
+    if isinstance(kind, types.BaseTuple):
+        for place, member in enumerate(kind):
+            part, into = c.pyapi.tuple_getitem(item, place), cgutils.gep(builder, pointer, 0, place)
+            failed = builder.or_(failed, _store(c, member, part, into))
+        return failed
+    native = c.unbox(kind, item)
+    builder.store(native.value, pointer)
+    return native.is_error
+
+
+def _borrow(c: Any) -> ir.Function:
+    """A function that fills in a native array, or raises if the array is of another type."""
+    builder, start = c.builder, [c.pyapi.pyobj, _POINTER]
+    signature = ir.FunctionType(cgutils.bool_t, [*start, _INT, _BYTE, _WORD, _INT])
+    function = cgutils.get_or_insert_function(builder.module, signature, "borrow_array")
+    if function.blocks:
+        return function
+    function.linkage, builder = "internal", ir.IRBuilder(function.append_basic_block())
+    function.attributes.add("noinline")
+    array, native, dimensions, kind, size, in_order = function.args
+
+    def read(pointer: Any, layout: ir.Type, place: int) -> Any:
+        typed = builder.bitcast(pointer, layout.as_pointer())
+        return builder.load(cgutils.gep(builder, typed, 0, place))
+
+    dtype = read(array, _ARRAY, _DTYPE)
+    for found, expected in (
+        (read(array, _ARRAY, _DIMENSIONS), dimensions),
+        (read(dtype, _DESCRIPTION, _KIND), kind),
+        (read(dtype, _DESCRIPTION, _SIZE), size),
+        (builder.and_(read(array, _ARRAY, _FLAGS), in_order), in_order),
+    ):
+        with builder.if_then(builder.icmp_unsigned("!=", found, expected), likely=False):
+            api = c.context.get_python_api(builder)
+            api.err_set_string("PyExc_TypeError", "an array is not of the type that was compiled")
+            builder.ret(cgutils.true_bit)
+    adapter = ir.FunctionType(_INT, start)
+    adapt = cgutils.get_or_insert_function(builder.module, adapter, "numba_adapt_ndarray")
+    builder.call(adapt, [array, native])
+    builder.ret(cgutils.false_bit)
+    return function
+
+
+def direct(dispatcher: Any) -> Callable[..., Any]:
+    """A kernel that takes structs goes straight to its code, which checks their arrays itself."""
+    annotations = [p.annotation for p in inspect.signature(dispatcher.py_func).parameters.values()]
+    if not _STRUCTS.intersection(annotations):
+        return cast(Callable[..., Any], dispatcher)
+    # The code last used, and the place, dtype and dimensions of each bare array that it takes.
+    latest: list[tuple[Callable[..., Any], list[tuple[int, np.dtype[Any], int]]]] = []
+
+    @wraps(dispatcher.py_func)
+    def call(*arguments: Any) -> Any:
+        for entry, arrays in latest:
+            for place, dtype, dimensions in arrays:
+                array = arguments[place]
+                if array.dtype != dtype or array.ndim != dimensions or not array.flags.c_contiguous:
+                    break
+            else:
+                try:
+                    return entry(*arguments)
+                except TypeError:
+                    break
+        entry = dispatcher.compile(tuple(map(_type_of, arguments, annotations)))
+        arrays = [
+            (i, a.dtype, a.ndim) for i, a in enumerate(arguments) if isinstance(a, np.ndarray)
+        ]
+        latest[:] = [(entry, arrays)]
+        return entry(*arguments)
+
+    return call

@@ -14,7 +14,7 @@ from sohmm.filters.emissions.layout import (
     Space,
 )
 from sohmm.filters.numerics.compiled import inner, kernel
-from sohmm.filters.numerics.linear import dot
+from sohmm.filters.numerics.linear import dot, plus, total_of
 
 # Rows that belong to a mode less than this are skipped, which is most of them.
 NEGLIGIBLE_SHARE = 1e-3
@@ -41,14 +41,14 @@ def collect(
     """
     size, index = moments.mean.shape[1], scratch.picked
     weights = scratch.columns[len(scratch.columns) - 1]
-    used, count, weight = 0, 0.0, 0.0
+    used, count = 0, 0.0
     for t in range(len(share)):
         index[used] = t
         used += share[t] > NEGLIGIBLE_SHARE
     for n in range(used):
         weights[n] = share[index[n]] * trust[index[n]]
-        count += share[index[n]]
-        weight += weights[n]
+        count = plus(count, share[index[n]])
+    weight = total_of(weights[:used])
     moments.count[mode], moments.weight[mode] = count, weight
     mean, scatter = moments.mean[mode], moments.scatter[mode]
     for i in range(size):

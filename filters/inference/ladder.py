@@ -22,6 +22,7 @@ from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL, Space
 from sohmm.filters.inference.window import Window
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import allocating_kernel, inlined, inner
+from sohmm.filters.numerics.linear import plus
 from sohmm.filters.numerics.structs import struct
 
 WIDTHS = np.array([1, 4, 8, 16, 32, 64, 128, 256])
@@ -36,11 +37,11 @@ INDICATORS = 16
 SHAPE_FLOOR = 0.01**2
 # Nor an indicator or the root of a count than this.
 DISCRETE_GRAIN = 0.01
-# Row w holds a Hann window of w points that sums to one.
-_TAPERS = np.zeros((WIDEST + 1) * (WIDEST + 2) // 2)
-for _size in range(1, WIDEST + 1):
-    _taper = np.hanning(_size + 2)[1:-1]
-    _TAPERS[_size * (_size - 1) // 2 :][:_size] = _taper / _taper.sum()
+# Hann windows that sum to one, end to end, for a block and for each of its differences.
+_SIZES = sorted({int(w - lag) for w in WIDTHS for lag in (0, *2 ** np.arange(RUNGS)) if lag < w})
+_TAPERS = np.concatenate([np.hanning(size + 2)[1:-1] * 2 / (size + 1) for size in _SIZES])
+_TAPER_STARTS = np.zeros(WIDEST + 1, np.int64)
+_TAPER_STARTS[_SIZES] = np.cumsum(_SIZES) - _SIZES
 
 
 @struct
@@ -63,13 +64,16 @@ def block_count(rows: int, rung: int) -> int:
     return max(int((rows - WIDTHS[rung]) // HOPS[rung]) + 1, 0)
 
 
-def grain(family: int, floor: Floats) -> Floats:
-    """For each line, the variance below which differences mean nothing.
+@inner
+def rounded_grain(variance: float) -> float:
+    """A power of four, so that it seldom changes, and blocks are seldom summarised again."""
+    return math.ldexp(1.0, 2 * math.floor(math.log2(variance) / 2 + 0.5))
 
-    It is a power of four, so that it seldom changes, and blocks are seldom summarised again.
-    """
+
+def grain(family: int, floor: Floats) -> Floats:
+    """For each line, the variance below which differences mean nothing."""
     if family == REAL:
-        return np.asarray(4.0 ** np.round(np.log2(floor) / 2))
+        return np.array([rounded_grain(variance) for variance in floor.tolist()])
     return np.full(INDICATORS if family == CATEGORICAL else len(floor), DISCRETE_GRAIN)
 
 
@@ -101,12 +105,12 @@ def read_line(window: Window, space: Space, line: int, first: int, size: int, ou
 def summarise(space: Space, rung: int, line: int, rows: Floats, start: int, out: Floats) -> None:
     """Write one line's features of the block at `start`. They are NaN if it is mostly missing."""
     width, lines, kinds = WIDTHS[rung], len(space.grain), kind_count(space, rung)
-    adjusted, plain, taper = rows[0, start:], rows[1, start:], _TAPERS[_taper_start(width) :]
-    level = centre = present = 0.0
+    adjusted, plain, taper = rows[0, start:], rows[1, start:], _TAPERS[_TAPER_STARTS[width] :]
+    is_present, level, centre, present = rows[2, start:], 0.0, 0.0, 0.0
     for t in range(width):
-        level += taper[t] * (adjusted[t] - adjusted[0])
-        centre += taper[t] * (plain[t] - plain[0])
-        present += taper[t] * rows[2, start + t]
+        level = plus(level, taper[t] * (adjusted[t] - adjusted[0]))
+        centre = plus(centre, taper[t] * (plain[t] - plain[0]))
+        present = plus(present, taper[t] * is_present[t])
     if present < 0.5:
         for kind in range(kinds):
             out[kind * lines + line] = math.nan
@@ -117,11 +121,11 @@ def summarise(space: Space, rung: int, line: int, rows: Floats, start: int, out:
     slope = squares = signed = 0.0
     for t in range(width):
         apart = plain[t] - plain[0] - centre
-        squares += taper[t] * apart * apart
-        signed += taper[t] * apart * abs(apart)
-    taper, floor = _TAPERS[_taper_start(width - 1) :], space.grain[line]
+        squares = plus(squares, taper[t] * apart * apart)
+        signed = plus(signed, taper[t] * apart * abs(apart))
+    taper, floor = _TAPERS[_TAPER_STARTS[width - 1] :], space.grain[line]
     for t in range(width - 1):
-        slope += taper[t] * (adjusted[t + 1] - adjusted[t])
+        slope = plus(slope, taper[t] * (adjusted[t + 1] - adjusted[t]))
     out[SLOPE * lines + line] = slope
     out[SPREAD * lines + line] = 0.5 * special.log(squares + floor)
     if kinds == SKEW:
@@ -129,21 +133,16 @@ def summarise(space: Space, rung: int, line: int, rows: Floats, start: int, out:
     out[SKEW * lines + line] = signed / (squares + floor)
     for pair in range((kinds - 4) // 2):
         lag, order = 1 << (pair // 2), 1 + pair % 2
-        taper, sizes, squares, signed = _TAPERS[_taper_start(width - order * lag) :], 0.0, 0.0, 0.0
+        taper, sizes, squares, signed = _TAPERS[_TAPER_STARTS[width - order * lag] :], 0.0, 0.0, 0.0
         near, far = plain[lag:], plain[order * lag :]
         for t in range(width - order * lag):
             change = near[t] - plain[t] if order == 1 else (far[t] - near[t]) - (near[t] - plain[t])
             size = taper[t] * abs(change)
-            sizes += size
-            squares += size * abs(change)
-            signed += size * change
+            sizes = plus(sizes, size)
+            squares = plus(squares, size * abs(change))
+            signed = plus(signed, size * change)
         out[(4 + 2 * pair) * lines + line] = 0.5 * special.log(sizes * sizes + floor)
         out[(5 + 2 * pair) * lines + line] = signed / (squares + floor)
-
-
-@inlined
-def _taper_start(size: int) -> int:
-    return size * (size - 1) // 2
 
 
 @allocating_kernel
@@ -166,18 +165,21 @@ def climb(
 ) -> Ladder:
     """The ladder of the window's rows from `first` on. `known`, of the earliest, is used up."""
     rows, done = int(window.clock["size"][0]) - first, known.rows if known else 0
+    if known and rows == done:
+        return known
     if known and rows <= len(known.blocks[0]):
         blocks = known.blocks
     else:
-        room = rows + min(rows, WIDEST)
+        room, lines = rows + min(max(rows, 32), 2 * WIDEST), len(space.grain)
         blocks = tuple(
-            np.empty((room // hop * is_used, len(space.grain) * kind_count(space, rung)))
+            np.empty((room // hop * is_used, lines * kind_count(space, rung)))
             for rung, (hop, is_used) in enumerate(zip(HOPS.tolist(), used.tolist(), strict=True))
         )
-        for new, old in zip(blocks, known.blocks if known else (), strict=False):
+        for new, old in zip(blocks, known.blocks if known and done else (), strict=False):
             new[: len(old)] = old
     ladder = Ladder(blocks, rows)
-    _fill(window, space, first, done, used, ladder)
+    if rows:
+        _fill(window, space, first, done, used, ladder)
     return ladder
 
 

@@ -22,7 +22,7 @@ DOF = 4.0
 # The most that a single value counts, so that a switch takes several; a block counts more a rung.
 MOST_NATS, MORE_NATS = 1.5, 0.7
 # States believed less than this are no yardstick for the others.
-LEAST_BELIEF = 0.02
+LEAST_BELIEF, NEGLIGIBLE_BELIEF = 0.02, 1e-6
 
 PARTING = np.dtype(
     [
@@ -85,9 +85,9 @@ def reweigh(
 
     `features[r]` is a block of rung r, which counts `heed[r]` times: 0 if none is due.
     """
-    states, top = len(belief), -1e300
+    states, top, are_logs = len(belief), -1e300, False
     for k in range(states):
-        likelihood[k], scores[k] = special.log(likelihood[k] + 1e-300), 0.0
+        scores[k] = 0.0
     for held in range(states):
         for k in range(states if belief[held] > LEAST_BELIEF else 0):
             if k == held:
@@ -95,14 +95,17 @@ def reweigh(
             pair = pair_index(k, held)
             rung = partings[pair]["rung"]
             if rung == BY_DENSITY:
+                for state in range(0 if are_logs else states):
+                    likelihood[state] = special.log(likelihood[state] + 1e-300)
                 scores[k] += belief[held] * (likelihood[k] - likelihood[held])
+                are_logs = True
             elif heed[rung] > 0:
                 ratio = heed[rung] * _log_ratio(partings, pair, features[rung])
                 scores[k] += belief[held] * (ratio if k > held else -ratio)
     for k in range(states):
         top = max(top, scores[k])
     for k in range(states):
-        likelihood[k] = special.exp(scores[k] - top) + 1e-150
+        likelihood[k] = special.exp(scores[k] - top) + 1e-150 if scores[k] < top else 1.0
 
 
 def used_rungs(partings: Records) -> Flags:
@@ -141,8 +144,10 @@ def reweigh_rows(
         total = 0.0
         for to in range(states):
             belief[to], line[to] = 0.0, likelihoods[to, t]
-            for origin in range(states):
-                belief[to] += after[origin] * matrices[kind[t], origin, to]
+        for origin in range(states):
+            onward = matrices[kind[t], origin]
+            for to in range(states if after[origin] > NEGLIGIBLE_BELIEF else 0):
+                belief[to] += after[origin] * onward[to]
         reweigh(partings, belief, heed, features, line, scores)
         for k in range(states):
             weighed[k, t], after[k] = line[k], belief[k] * line[k]

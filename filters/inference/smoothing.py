@@ -4,6 +4,7 @@ import math
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.numerics.compiled import inlined, inner, kernel
+from sohmm.filters.numerics.linear import plus
 from sohmm.filters.numerics.special import uniform
 
 
@@ -34,8 +35,6 @@ def forward_backward(
         return _sweep(3, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
     if states == 4:
         return _sweep(4, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
-    if states == 5:
-        return _sweep(5, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
     return _sweep(states, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
 
 
@@ -51,7 +50,7 @@ def _sweep(
     work: Floats,
 ) -> float:
     length, log_scale, total = len(kind), 0.0, 1.0
-    ratio, earlier = work[0], work[1]
+    ahead, ratio, earlier = work[0], work[0], work[1]
     for t in range(length):
         # Rescaling only when needed keeps a division off the chain from one step to the next.
         matrix, rescale = matrices[kind[t]], 1.0
@@ -60,13 +59,14 @@ def _sweep(
             rescale = 1 / total
         total = 0.0
         for to in range(states):
-            ahead = matrix[0, to]
-            if t:
-                ahead = 0.0
-                for origin in range(states):
-                    ahead += filtered[origin, t - 1] * matrix[origin, to]
-            smoothed[to, t] = ahead
-            filtered[to, t] = ahead * (likelihoods[to, t] * rescale)
+            ahead[to] = matrix[0, to] * (filtered[0, t - 1] if t else 1.0)
+        for origin in range(1, states if t else 0):
+            before = filtered[origin, t - 1]
+            for to in range(states):
+                ahead[to] += before * matrix[origin, to]
+        for to in range(states):
+            smoothed[to, t] = ahead[to]
+            filtered[to, t] = ahead[to] * (likelihoods[to, t] * rescale)
             total += filtered[to, t]
 
     for index in range(len(pairs)):
@@ -82,7 +82,7 @@ def _sweep(
         for origin in range(states):
             before, back = filtered[origin, t - 1], 0.0
             for to in range(states):
-                back += matrix[origin, to] * ratio[to]
+                back = plus(back, matrix[origin, to] * ratio[to])
                 pair[origin, to] += before * ratio[to]
             earlier[origin] = back * (before / max(smoothed[origin, t - 1], 1e-300))
             smoothed[origin, t - 1] = back * before

@@ -10,7 +10,7 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics.chain import RESTART
 from sohmm.filters.emissions.layout import COUNTS, Rows
 from sohmm.filters.inference.effects import combined, gain, is_no_reading, take_out
-from sohmm.filters.numerics.compiled import inlined, kernel
+from sohmm.filters.numerics.compiled import inlined, inner, kernel
 from sohmm.filters.numerics.structs import struct
 
 # In units of the stream's own size. Squares of ratios of such numbers stay finite.
@@ -130,11 +130,24 @@ def fill_rows(window: Window, first: int, rows: Rows, with_lags: bool) -> None:
     for feature in range(len(window.spans) - 1 if with_lags else 0):
         nearest, furthest = window.spans[feature] + 1, window.spans[feature + 1]
         for j in range(columns):
-            for t in range(length):
+            means, share = rows.values[(feature + 1) * columns + j], 1 / (furthest - nearest + 1)
+            for t in range(min(furthest, length)):
                 total = 0.0
                 for lag in range(nearest, furthest + 1):
-                    total += adjusted[max(first + t - lag, 0), j]
-                rows.values[(feature + 1) * columns + j, t] = total / (furthest - nearest + 1)
+                    total += share * adjusted[max(first + t - lag, 0), j]
+                means[t] = total
+            if length > furthest:
+                _add_lags(rows.values[j], nearest, furthest, means[furthest:])
+
+
+@inner
+def _add_lags(line: Floats, nearest: int, furthest: int, means: Floats) -> None:
+    """For the rows whose lags are all in the line itself."""
+    share = 1 / (furthest - nearest + 1)
+    for lag in range(nearest, furthest + 1):
+        earlier = line[furthest - lag :]
+        for t in range(len(means)):
+            means[t] = share * earlier[t] + (means[t] if lag > nearest else 0.0)
 
 
 @kernel

@@ -7,10 +7,13 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.dynamics.chain import jumps_from
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
+from sohmm.filters.inference.partings import pair_index
+from sohmm.filters.learning import trust
+from sohmm.filters.learning.layout import Block, Fit
 from sohmm.filters.learning.trial import Trial
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inner
-from sohmm.filters.numerics.linear import dot
+from sohmm.filters.numerics.linear import dot, plus
 
 # Nats of memory that two states show by chance.
 CHANCE_MEMORY = 1.5
@@ -24,102 +27,118 @@ SUDDEN, NEAR = 0.6, 8
 CONTRAST = np.dtype(
     [
         ("distance", "f8"),  # between their means, in their spread, in the clearest column
-        (
-            "step",
-            "f8",
-        ),  # the jump at a switch, in usual changes, if that makes most of the distance
+        ("step", "f8"),  # the jump at a switch, in usual changes, if that is most of the distance
         ("clarity", "f8"),  # nats by which one value tells the two apart
         ("visibility", "f8"),  # nats by which a visit to the fainter one does
+        ("visits", "f8"),  # to the one that has had fewer
         ("memory", "f8"),  # from 0 to 1, how much their sequels differ
-        ("agrees", "?"),  # whether the densities alone would switch between them as often
         ("misfit", "f8"),  # nats a value in the dependence and skew that they leave within them
-    ]
+        ("agrees", "?"),  # whether the densities alone would switch between them as often
+        ("fits", "?"),  # and three findings of `trust`
+        ("is_step", "?"),
+        ("is_plain", "?"),
+    ],
+    align=True,
 )
 
 
 def contrast(trial: Trial) -> tuple[Records, Floats]:
     """A record for each pair, and each state's nats of misfit."""
-    space, fit = trial.block.space, trial.fit
-    return _contrast(
-        trial.block.rows.values[: len(space.floor)],
-        space.floor if space.family != REAL else space.grain,
-        space.family,
-        fit.posterior.likelihoods,
-        trial.smoothed,
-        trial.path,
-        fit.moves,
-        fit.total.moves,
-        trial.model.by_state(fit.total.level.count) + fit.total.outliers + 1e-9,
-    )
+    return _contrast(trial.block, trial.fit, trial.path)
 
 
 @allocating_kernel
-def _contrast(
-    values: Floats,
-    grain: Floats,
-    family: int,
-    likelihoods: Floats,
-    smoothed: Floats,
-    path: Ints,
-    moves: Floats,
-    all_moves: Floats,
-    counts: Floats,
-) -> tuple[Records, Floats]:
-    states, length = likelihoods.shape
+def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
+    space, smoothed, likelihoods = block.space, fit.posterior.smoothed, fit.posterior.likelihoods
+    (states, length), columns = likelihoods.shape, len(space.floor)
+    grain, values = space.grain if space.family == REAL else space.floor, block.rows.values
     out, line = np.zeros(states * (states - 1) // 2, CONTRAST), np.empty(length)
-    fits, sizes, misfits = np.empty((states, states)), np.zeros(states), np.zeros(states)
-    logs = np.empty((states, length))
-    means, variances = np.empty((states, len(values))), np.empty((states, len(values)))
+    fits, logs, stays = np.empty((states, states)), np.empty((states, length)), _stays(path)
+    sizes, misfits, counts = np.zeros(states), np.zeros(states), np.zeros(states)
+    means, variances = np.empty((states, columns)), np.empty((states, columns))
+    for mode in range(len(fit.mixture.owner)):
+        counts[fit.mixture.owner[mode]] += fit.total.level.count[mode]
     for k in range(states):
-        for t in range(length):
+        counts[k] += fit.total.outliers[k] + 1e-9
+        for t in range(length if states > 1 else 0):
             logs[k, t] = special.log(likelihoods[k, t])
-        for own in range(states):
-            fits[own, k] = dot(smoothed[own], logs[k], length)
-        for j, column in enumerate(values):
+        for j in range(columns):
             size = 0
-            for t in range(length):
-                line[size], size = column[t], size + (path[t] == k)
+            for stay in range(len(stays) - 1):
+                for t in range(stays[stay], stays[stay + 1] * (path[stays[stay]] == k)):
+                    line[size], size = values[j, t], size + 1
             sizes[k] = size
-            means[k, j], variances[k, j], misfit = _describe(line[:size], family == REAL)
+            means[k, j], variances[k, j], misfit = _describe(line[:size], space.family == REAL)
             misfits[k] += size * misfit
-    pair = 0
+    for own in range(states if states > 1 else 0):
+        for k in range(states):
+            fits[own, k] = dot(smoothed[own], logs[k], length) if sizes[own] else 0.0
     for b in range(states):
         for a in range(b):
-            of_a, of_b = fits[a, a] - fits[a, b], fits[b, b] - fits[b, a]
-            visits = max(jumps_from(moves, a), 1.0), max(jumps_from(moves, b), 1.0)
-            out[pair]["clarity"] = (of_a / max(sizes[a], 1.0) + of_b / max(sizes[b], 1.0)) / 2
+            pair, of_a, of_b = (
+                out[pair_index(a, b)],
+                fits[a, a] - fits[a, b],
+                fits[b, b] - fits[b, a],
+            )
+            visits = max(jumps_from(fit.moves, a), 1.0), max(jumps_from(fit.moves, b), 1.0)
+            pair["visits"] = min(visits[0], visits[1])
+            pair["clarity"] = (of_a / max(sizes[a], 1.0) + of_b / max(sizes[b], 1.0)) / 2
             # A state with no rows here is judged by the other's.
             of_a, of_b = of_a if sizes[a] else math.inf, of_b if sizes[b] else math.inf
-            out[pair]["visibility"] = min(of_a / visits[0], of_b / visits[1])
-            out[pair]["memory"] = _memory(all_moves, counts, a, b)
-            out[pair]["misfit"] = (misfits[a] + misfits[b]) / max(sizes[a] + sizes[b], 1.0)
+            pair["visibility"] = min(of_a / visits[0], of_b / visits[1])
+            pair["memory"] = _memory(fit.total.moves, counts, a, b)
+            pair["misfit"] = (misfits[a] + misfits[b]) / max(sizes[a] + sizes[b], 1.0)
             clearest = 0
-            for j in range(len(values)):
+            for j in range(columns):
                 spread = math.sqrt((variances[a, j] + variances[b, j]) / 2 + grain[j])
-                if abs(means[a, j] - means[b, j]) / spread > out[pair]["distance"]:
-                    out[pair]["distance"], clearest = abs(means[a, j] - means[b, j]) / spread, j
-            apart = means[b, clearest] - means[a, clearest]
-            out[pair]["step"] = _step(values[clearest], path, a, b, apart, grain[clearest])
-            if family == CATEGORICAL:  # That of two normal laws as easily told apart.
-                out[pair]["distance"] = math.sqrt(2 * max(out[pair]["clarity"], 0.0))
-            out[pair]["agrees"] = _agrees(logs, path, a, b)
-            pair += 1
+                if abs(means[a, j] - means[b, j]) / spread > pair["distance"]:
+                    pair["distance"], clearest = abs(means[a, j] - means[b, j]) / spread, j
+            if sizes[a] and sizes[b]:
+                apart = means[b, clearest] - means[a, clearest]
+                pair["step"] = _step(values[clearest], path, stays, a, b, apart, grain[clearest])
+            if space.family == CATEGORICAL:  # That of two normal laws as easily told apart.
+                pair["distance"] = math.sqrt(2 * max(pair["clarity"], 0.0))
+            pair["is_step"], pair["is_plain"] = (
+                trust.is_step(pair),
+                trust.is_plain(pair, pair["misfit"]),
+            )
+            pair["fits"] = trust.densities_fit(pair)
+            # In a vector, one drifting column is enough to mislead the densities later. So is a
+            # step between states that follow their past: either would soon forgive it.
+            if columns == 1 and sizes[a] and sizes[b] and not pair["is_step"]:
+                pair["agrees"] = _agrees(logs, path, stays, a, b)
     return out, misfits
 
 
+@allocating
+def _stays(path: Ints) -> Ints:
+    """The first row of each, and then the end."""
+    starts, size = np.empty(len(path) + 1, np.int64), 0
+    for t in range(len(path) + 1):
+        if t == 0 or t == len(path) or path[t] != path[t - 1]:
+            starts[size], size = t, size + 1
+    return starts[:size]
+
+
 @inner
-def _step(line: Floats, path: Ints, first: int, second: int, apart: float, grain: float) -> float:
+def _step(
+    line: Floats, path: Ints, starts: Ints, first: int, second: int, apart: float, grain: float
+) -> float:
     """A row on each side of a switch may be on its way."""
     jumps = switches = changes = stays = 0.0
-    for t in range(2, len(path) - 1):
-        if path[t] == first or path[t] == second:
-            if path[t - 1] == path[t]:
-                changes, stays = changes + min(abs(line[t] - line[t - 1]), abs(apart)), stays + 1
-            elif path[t - 1] + path[t] == first + second:
-                jump, toward = 0.0, (apart + 1e-300) * (1 if path[t] == second else -1)
-                for near in range(max(t - NEAR, 2), min(t + NEAR, len(path) - 1)):
-                    jump = max(jump, (line[near + 1] - line[near - 2]) / toward)
-                jumps, switches = jumps + min(jump, 1.0), switches + 1
+    for stay in range(len(starts) - 1):
+        start, end = starts[stay], min(starts[stay + 1], len(path) - 1)
+        if path[start] != first and path[start] != second:
+            continue
+        own = line[max(start, 1) : end]
+        for t in range(len(own) - 1):
+            changes = plus(changes, min(abs(own[t + 1] - own[t]), abs(apart)))
+        stays += max(len(own) - 1, 0)
+        if 2 <= start < end and path[start - 1] + path[start] == first + second:
+            jump, toward = 0.0, (apart + 1e-300) * (1 if path[start] == second else -1)
+            for near in range(max(start - NEAR, 2), min(start + NEAR, len(path) - 1)):
+                jump = max(jump, (line[near + 1] - line[near - 2]) / toward)
+            jumps, switches = jumps + min(jump, 1.0), switches + 1
     # The sharp edges of a waveform are no steps.
     if not jumps > SUDDEN * switches or stays < 4 * NEAR * switches:
         return 0.0
@@ -127,13 +146,14 @@ def _step(line: Floats, path: Ints, first: int, second: int, apart: float, grain
 
 
 @inner
-def _agrees(logs: Floats, path: Ints, first: int, second: int) -> bool:
+def _agrees(logs: Floats, path: Ints, starts: Ints, first: int, second: int) -> bool:
     """By a CUSUM of their log likelihood ratio, over the rows of the two."""
     believed = last = -1
     rows = wrong = switches = doubled = 0
     against = 0.0
-    for t in range(len(path)):
-        if path[t] == first or path[t] == second:
+    for stay in range(len(starts) - 1):
+        is_own = path[starts[stay]] == first or path[starts[stay]] == second
+        for t in range(starts[stay], starts[stay + 1] * is_own):
             believed = path[t] if believed < 0 else believed
             other = first + second - believed
             against = max(against + logs[other, t] - logs[believed, t], 0.0)
@@ -144,7 +164,7 @@ def _agrees(logs: Floats, path: Ints, first: int, second: int) -> bool:
     return switches > 0 and doubled == switches and wrong < AGREEMENT * rows
 
 
-@allocating
+@inner
 def _describe(line: Floats, is_symmetric: bool) -> tuple[float, float, float]:
     """A portmanteau of autocorrelations, and the skew, less what chance gives. Spoils the line."""
     size, reach, centre = len(line), math.inf, 0.0
@@ -154,14 +174,14 @@ def _describe(line: Floats, is_symmetric: bool) -> tuple[float, float, float]:
         origin, mean, deviation = line[0], 0.0, 0.0
         for i in range(size):
             line[i] = min(max(line[i], -reach), reach)
-            mean += line[i] - origin
+            mean = plus(mean, line[i] - origin)
         for i in range(size):
             line[i] = line[i] - origin - mean / size
-            deviation += abs(line[i])
+            deviation = plus(deviation, abs(line[i]))
         centre, reach = centre + origin + mean / size, CLIP * deviation / size
     squares, cubes = dot(line, line, size) + 1e-300, 0.0
     for i in range(size):
-        cubes += line[i] * line[i] * line[i]
+        cubes = plus(cubes, line[i] * line[i] * line[i])
     misfit = is_symmetric * ((cubes / squares) ** 2 * size / squares - 6 / size) / 12
     for lag in range(1, min(LAGS, size // 4) + 1):
         misfit += 0.5 * ((dot(line, line[lag:], size - lag) / squares + 1 / size) ** 2 - 1 / size)
@@ -175,9 +195,9 @@ def _memory(moves: Floats, counts: Floats, first: int, second: int) -> float:
     sizes = counts[first], counts[second]
     for to in range(len(moves)):
         onward = _onward(moves, counts, first, to), _onward(moves, counts, second, to)
-        for side in range(2):
-            pooled = (onward[0] + onward[1]) / (sizes[0] + sizes[1])
-            total += onward[side] * math.log(onward[side] / sizes[side] / pooled)
+        pooled = (onward[0] + onward[1]) / (sizes[0] + sizes[1])
+        for side in range(2 if onward[0] + onward[1] > 1e-3 else 0):
+            total += onward[side] * special.log(onward[side] / sizes[side] / pooled)
     entropy = sizes[0] * math.log1p(sizes[1] / sizes[0])
     return float(total / (entropy + sizes[1] * math.log1p(sizes[0] / sizes[1])))
 

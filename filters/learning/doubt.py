@@ -9,7 +9,6 @@ import math
 import numpy as np
 
 from sohmm.filters.learning.structure import Structure
-from sohmm.filters.learning.trust import is_plain
 
 # After this many values, a faint state is half as likely to be hiding as it was at first. Where all
 # known states are plainly apart, faint ones are not expected, and the second figure applies.
@@ -24,7 +23,7 @@ def _logistic(x: float) -> float:
 
 def weigh(structure: Structure, observed: int, best_surplus: float) -> tuple[float, float]:
     """The chances of a state more, and of a state fewer."""
-    plain = is_plain(structure.contrast)
+    plain = structure.contrast["is_plain"]
     patience = PLAIN_PATIENCE if len(plain) and plain.all() else FAINT_PATIENCE
     # A value that no state explains may have been a brief visit to an unseen one.
     strays = float(structure.trial.fit.posterior.share[-1].sum()) * 25 / (25 + observed)

@@ -11,6 +11,7 @@ from sohmm.filters.inference.smoothing import forward_backward
 from sohmm.filters.learning.layout import Block, Fit
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.linear import total_of
 
 
 @kernel
@@ -32,10 +33,10 @@ def smooth(block: Block, fit: Fit, weighed: Floats) -> float:
         share[background, t] = 1.0
     for slot in range(background):
         state, used = owner_of(mixture, slot), mixture.weight[slot] > 0
+        own, rest = share[slot], share[background]
         for t in range(length):
-            part = share[slot, t] / likelihoods[state, t] * smoothed[state, t]
-            share[slot, t] = part if used else 0.0
-            share[background, t] -= share[slot, t]
+            own[t] = own[t] / likelihoods[state, t] * smoothed[state, t] if used else 0.0
+            rest[t] -= own[t]
     count_moves(chain, timeline, fit.moves)
     return log_likelihood
 
@@ -79,7 +80,4 @@ def state_likelihoods(block: Block, fit: Fit) -> float:
             state = owner_of(mixture, slot)
             for t in range(length):
                 likelihoods[state, t] += share[slot, t]
-    log_scale = 0.0
-    for t in range(length):
-        log_scale += top[t]
-    return log_scale
+    return total_of(top)

@@ -20,7 +20,9 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.emissions.layout import Space
 from sohmm.filters.inference.ladder import LEVEL, SLOPE, Ladder, block_count, feature_floor
 from sohmm.filters.learning.samples import LEAST_BLOCKS, MOST_BLOCKS, Sample
-from sohmm.filters.numerics.compiled import allocating, inlined
+from sohmm.filters.numerics import special
+from sohmm.filters.numerics.compiled import allocating, inlined, inner
+from sohmm.filters.numerics.linear import plus
 from sohmm.filters.numerics.structs import struct
 
 
@@ -83,7 +85,7 @@ def smoothness(ladder: Ladder, lines: int, rung: int) -> Floats:
     return out
 
 
-@allocating
+@inner
 def _smoothness(ladder: Ladder, rung: int, out: Floats) -> None:
     blocks, end, lines = ladder.blocks[rung], block_count(ladder.rows, rung), len(out)
     for line in range(lines):
@@ -91,7 +93,7 @@ def _smoothness(ladder: Ladder, rung: int, out: Floats) -> None:
         for i in range(max(end - MOST_BLOCKS, 0) + 2, end):
             level = blocks[i - 1, line]
             bend = (blocks[i, line] - level) * (level - blocks[i - 2, line])
-            seen, turns = seen + (not math.isnan(bend)), turns + (bend <= 0)
+            seen, turns = plus(seen, 1.0 - math.isnan(bend)), plus(turns, 1.0 * (bend <= 0))
         out[line] = max(4 - 6 * turns / max(seen, 1.0) - 1 / math.sqrt(seen + 1), 0.0)
 
 
@@ -126,7 +128,7 @@ def compare(
         out.variances[1, f] = vb = own_b + (pooled - own_b) * rule.pooling / (free_b + rule.pooling)
         out.error[f], dof = va / free_a + vb / free_b, rule.freedom * (free_a + free_b)
         out.wander[f] = (na * a.slow[f] + nb * b.slow[f]) / (na + nb)
-        chance = out.error[f] * dof * math.expm1(min(needed[int(kind > SLOPE)] / dof, 30.0))
+        chance = out.error[f] * dof * (special.exp(min(needed[int(kind > SLOPE)] / dof, 30.0)) - 1)
         ordinary = blur * (va + vb) / 2 + rule.wander * out.wander[f] + chance
         ordinary /= rule.slope if kind == SLOPE else 1.0
         out.gap[f] = abs(b.centre[f] - a.centre[f]) / math.sqrt(ordinary)

@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats
+from sohmm.filters.emissions.layout import Space
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference.effects import is_code
+from sohmm.filters.inference.ladder import rounded_grain
 from sohmm.filters.inference.window import FLOAT_NOISE, LARGEST, Window
 from sohmm.filters.limits import MAX_SYMBOLS
-from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.compiled import allocating_kernel, inner
+from sohmm.filters.numerics.linear import ranked
 from sohmm.filters.numerics.structs import struct
 
 # The variance of a column that has never varied, in units of its own size.
@@ -21,12 +24,15 @@ LEAST_VARIANCE = 1e-28
 FINE_SHARE = 0.05
 # Values count as rounded if this share of them repeat the one before.
 TIES = 0.15
-# After this many changes it may only fall, so that a loud spell does not blur a quiet state.
+# It is found from this many of the latest changes. Once there have been more it may only fall, so
+# that a loud spell does not blur a quiet state.
 SETTLED_CHANGES = 200
 # It is believed once there have been many more changes than this.
 FEW_CHANGES = 10.0
 # A held column is believed to change by its usual amount after about this many changes.
 HELD_CHANGES = 4.0
+# The grain stays until it is out by this ratio.
+GRAIN_SLACK = 3.0
 # An extreme that this many values have equalled, such as 0 or 100 per cent, is taken as a bound.
 BOUND_TIES = 10
 # A column that has changed this often and never been negative is an amount.
@@ -47,16 +53,10 @@ class Gauge(NamedTuple):
     at_high: Floats
 
     def floor(self) -> Floats:
-        """The least variance: that at which a density matches certainty of one rounded value."""
-        belief = (self.changes / (self.changes + FEW_CHANGES)) ** 2
-        resolution = np.where(self.changes > 0, self.fine_change, 0.0) * belief
-        return np.maximum(resolution**2 / (2 * math.pi), LEAST_VARIANCE)
+        return np.array([_floor(self, j) for j in range(len(self.changes))])
 
     def coarseness(self) -> Floats:
-        """The least variance of a regime. In a column that is mostly held, changes are noise."""
-        held = self.repeats / (self.repeats + self.changes + 1)
-        belief = self.changes / (self.changes + HELD_CHANGES) * np.maximum(2 * held - 1, 0.0)
-        return np.maximum(self.floor(), (0.5 * belief * self.usual_change) ** 2)
+        return np.array([_coarseness(self, j) for j in range(len(self.changes))])
 
     def is_rounded(self) -> Flags:
         return (self.changes > FEW_CHANGES) & (self.repeats > TIES * (self.changes + self.repeats))
@@ -82,44 +82,63 @@ def empty_gauge(columns: int) -> Gauge:
     return gauge
 
 
-def measure(gauge: Gauge, window: Window, after: int) -> None:
-    """Take in the rows whose index is above `after`."""
-    changes = np.full((len(window.unit), window.clock["size"][0]), math.inf)
-    _scan(gauge, window, after, changes)
-    changes.sort(axis=1)
-    fine = (FINE_SHARE * np.isfinite(changes).sum(axis=1)).astype(np.int64)
-    now = np.minimum(changes[np.arange(len(changes)), fine], LARGEST)
-    middle = changes[np.arange(len(changes)), np.isfinite(changes).sum(axis=1) // 2]
-    gauge.usual_change[:] = np.where(middle < LARGEST, middle, gauge.usual_change)
-    is_settled = (gauge.changes > SETTLED_CHANGES) | (now == LARGEST)
-    gauge.fine_change[:] = np.where(is_settled, np.minimum(gauge.fine_change, now), now)
+@inner
+def _floor(gauge: Gauge, j: int) -> float:
+    """The least variance: that at which a density matches certainty of one rounded value."""
+    belief = (gauge.changes[j] / (gauge.changes[j] + FEW_CHANGES)) ** 2
+    return float(max((gauge.fine_change[j] * belief) ** 2 / (2 * math.pi), LEAST_VARIANCE))
 
 
-@kernel
-def _scan(gauge: Gauge, window: Window, after: int, changes: Floats) -> None:
+@inner
+def _coarseness(gauge: Gauge, j: int) -> float:
+    """The least variance of a regime. In a column that is mostly held, changes are noise."""
+    held = gauge.repeats[j] / (gauge.repeats[j] + gauge.changes[j] + 1)
+    belief = gauge.changes[j] / (gauge.changes[j] + HELD_CHANGES) * max(2 * held - 1, 0.0)
+    return float(max(_floor(gauge, j), (0.5 * belief * gauge.usual_change[j]) ** 2))
+
+
+@allocating_kernel
+def measure(gauge: Gauge, window: Window, after: int, space: Space, constant: Flags) -> None:
+    """Take in the rows whose index is above `after`, and set each column's floor and grain."""
+    changes = np.empty(SETTLED_CHANGES)
     for j in range(len(window.unit)):
-        previous = math.nan
-        for row in range(window.clock[0]["size"]):
+        before, size, later, is_new = gauge.changes[j], 0, math.nan, False
+        for row in range(window.clock[0]["size"] - 1, -1, -1):
             value = window.values[row, j]
             if math.isnan(value):
                 continue
-            change, previous = abs(value - previous), value
-            is_new = window.marks[row]["t"] > after
-            if change > FLOAT_NOISE * abs(value):
+            change = abs(value - later)
+            gauge.repeats[j] += is_new and change == 0
+            if change > FLOAT_NOISE * abs(later):
                 gauge.changes[j] += is_new
-                changes[j, row] = change / window.unit[j]
-            if not is_new:
-                continue
-            gauge.repeats[j] += change == 0
-            if not is_code(value):
-                window.span[0, j] = min(window.span[0, j], value)
-                window.span[1, j] = max(window.span[1, j], value)
-            if value < gauge.low[j]:
-                gauge.low[j], gauge.at_low[j] = value, 0
-            if value > gauge.high[j]:
-                gauge.high[j], gauge.at_high[j] = value, 0
-            gauge.at_low[j] += value == gauge.low[j]
-            gauge.at_high[j] += value == gauge.high[j]
+                if size < len(changes):
+                    changes[size], size = change / window.unit[j], size + 1
+            later, is_new = value, window.marks[row]["t"] > after
+            if is_new:
+                _widen(gauge, window, j, value)
+            elif size == len(changes) or gauge.changes[j] == before:
+                break
+        if gauge.changes[j] > before:
+            fine = min(ranked(changes[:size], int(FINE_SHARE * size)), LARGEST)
+            is_settled = gauge.changes[j] > SETTLED_CHANGES
+            gauge.fine_change[j] = min(gauge.fine_change[j], fine) if is_settled else fine
+            gauge.usual_change[j] = min(ranked(changes[:size], size // 2), LARGEST)
+        constant[j], space.floor[j] = gauge.changes[j] == 0, _floor(gauge, j)
+        if not 1 / GRAIN_SLACK < _coarseness(gauge, j) / space.grain[j] < GRAIN_SLACK:
+            space.grain[j] = rounded_grain(_coarseness(gauge, j))
+
+
+@inner
+def _widen(gauge: Gauge, window: Window, j: int, value: float) -> None:
+    if not is_code(value):
+        window.span[0, j] = min(window.span[0, j], value)
+        window.span[1, j] = max(window.span[1, j], value)
+    if value < gauge.low[j]:
+        gauge.low[j], gauge.at_low[j] = value, 0
+    if value > gauge.high[j]:
+        gauge.high[j], gauge.at_high[j] = value, 0
+    gauge.at_low[j] += value == gauge.low[j]
+    gauge.at_high[j] += value == gauge.high[j]
 
 
 def choose_unit(values: Floats) -> float:

@@ -9,7 +9,7 @@ from sohmm.filters.dynamics.semi_markov import estimate_hazards
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference import run
-from sohmm.filters.inference.ladder import WIDEST, grain
+from sohmm.filters.inference.ladder import WIDEST
 from sohmm.filters.inference.layout import Live
 from sohmm.filters.inference.window import drop_oldest, grown, keep_rows, readjust
 from sohmm.filters.learning import stream
@@ -96,7 +96,6 @@ class Learner:
         if profile is not self.live.window.season:
             self.live = self.live._replace(window=self.live.window._replace(season=profile))
             readjust(self.live.window)
-            self.memory.forget_window()
 
     def refit(self, reason: int) -> Trial:
         """One step of EM, or a fresh start if the values' scale has only now come to light."""
@@ -174,15 +173,15 @@ class Learner:
                 self.memory.forget_window()
         if live.space.family != REAL:
             return
-        if live.constant.any():
+        if True in live.constant.tolist():
             for j in np.flatnonzero(live.constant & ~self.model.total.level.mean.any(axis=0)):
                 window.unit[j] = choose_unit(values[:, j])
-            readjust(window)
-            self.memory.forget_window()
-        measure(self.gauge, window, self.schedule.measured - 1)
+            before = window.adjusted[0].tobytes()
+            readjust(window)  # A column that has come late gives its first value to the gaps.
+            if window.adjusted[0].tobytes() != before:
+                self.memory.forget_window()
+        measure(self.gauge, window, self.schedule.measured - 1, live.space, live.constant)
         self.schedule.measured = int(window.clock["t"][0]) + 1
-        live.constant[:], live.space.floor[:] = self.gauge.changes == 0, self.gauge.floor()
-        live.space.grain[:] = grain(REAL, self.gauge.coarseness())
 
     def without(self, structure: Structure, dropped: Flags) -> Structure:
         """Some states go, with their evidence and their rows. At least one row must stay."""

@@ -90,8 +90,7 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float) -> fl
         (sizes >= np.maximum(least, least_stay * np.bincount(path[firsts], minlength=count))).all()
         and (wins >= LEAST_SUPPORT).all()
         and ((longest >= LEAST_SUPPORT) | is_frequent).all()
-        and trust.are_regimes(figures).all()
-        and not trust.are_halves(figures, len(path)).any()
+        and all(trust.are_regimes(f, 1.0) and not trust.are_halves(f, len(path)) for f in figures)
     )
     rest = gain - BIRTH_MARGIN - BIRTH_DISTRUST * trust.distrust(figures, len(path), elsewhere)
     return rest if are_regimes else min(rest, 0.0) - 1
@@ -130,17 +129,17 @@ def birth_surplus(trial: Trial, parent: int, index: Ints, onset: int, elsewhere:
 
 def pays_apart(trial: Trial, first: int, second: int, figures: np.void) -> bool:
     """Whether two states are still worth more than one, with or without a mode for each."""
-    if trust.is_step(figures) and figures["memory"] > trust.FAINT_MEMORY:
+    if figures["is_step"] and figures["memory"] > trust.FAINT_MEMORY:
         return True
     if not trust.are_regimes(figures, trust.KEEPING):
         return False
     index, shares = own_rows(trial, first, second)
-    if trust.is_plain(figures) or len(index) <= 2 * LEAST_SUPPORT:
-        return bool(trust.is_plain(figures))
+    if figures["is_plain"] or len(index) <= 2 * LEAST_SUPPORT:
+        return bool(figures["is_plain"])
     modes = len(trial.parts[first].shares)
     apart = value(fitted(trial, index, shares[:modes], shares[modes:]).converge(3))
     # A state that is really two has a vast misfit, which is no reason to add a third to it.
-    distrust = min(trust.distrust(figures, len(index)), 0.2 * len(index))
+    distrust = min(trust.distrust([figures], len(index)), 0.2 * len(index))
     apart += MERGER_MARGIN - MERGER_DISTRUST * distrust
     drafts = [shares.sum(axis=0)[None], shares[:MAX_MODES]]
     return all(

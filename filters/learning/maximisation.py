@@ -11,6 +11,7 @@ from sohmm.filters.emissions.layout import REAL
 from sohmm.filters.emissions.moments import collect, heed_observed, pool
 from sohmm.filters.learning.layout import Block, Fit
 from sohmm.filters.numerics.compiled import inner, kernel
+from sohmm.filters.numerics.linear import dot, plus
 
 # The share of outliers: half of one in a prior of 100 values, never so small that a spike looks
 # like a switch, nor so large that a regime can hide among them.
@@ -39,10 +40,9 @@ def gather(block: Block, fit: Fit, guessed: bool) -> None:
     recency, smoothed, modes = posterior.lines[2], posterior.smoothed, len(mixture.owner)
     length = len(recency)
     for state in range(len(smoothed)):
-        keep, outliers = 1.0, 0.0
+        keep, outliers = 1.0, dot(posterior.share[2 * modes], smoothed[state], length)
         for t in range(length):
             recency[t] = 1.0
-            outliers += posterior.share[2 * modes, t] * smoothed[state, t]
         for t in range(length - 1 if block.decay < 1 else -1, -1, -1):
             recency[t] = keep
             keep *= 1 - smoothed[state, t] * (1 - block.decay)
@@ -64,10 +64,9 @@ def _gather_mode(block: Block, fit: Fit, mode: int, guessed: bool, keep: float) 
     follower, length = len(mixture.owner) + mode, len(weights)
     follows = mixture.weight[follower] > 0 and not guessed
 
-    resets = 0.0
+    resets = dot(share[mode], recency, length)
     for t in range(length):
         weights[t] = (share[mode, t] + share[follower, t]) * recency[t]
-        resets += share[mode, t] * recency[t]
     slot = -1 if guessed else mode
     _set_trust(block, fit, slot, trust)
     patchy = collect(space, rows, weights, trust, densities, slot, total.level, mode, scratch)
@@ -128,9 +127,8 @@ def _estimate_tail(block: Block, fit: Fit) -> None:
             share = 0.0 if block.rows.partial[t] else posterior.share[slot, t]
             distance = posterior.distance[slot, t]
             part = distance / (dof + distance)
-            size += share
-            first += share * part
-            second += share * part * part
+            size, first = plus(size, share), plus(first, share * part)
+            second = plus(second, share * part * part)
         # A mode held up by the variance floor has no shape to speak of.
         if size > 8 and first > 0.5 * size * columns / (dof + columns):
             count += size

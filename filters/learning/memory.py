@@ -35,7 +35,8 @@ class Memory:
         """Of the archive, and of the window from row `first`."""
         basis = [part.tobytes() for part in (window.season, window.unit, window.scale, space.grain)]
         if basis != self._basis:
-            self._basis, self.ladders = basis, [None, None]
+            self._basis = basis
+            self.ladders = [ladder and Ladder(ladder.blocks, 0) for ladder in self.ladders]
             self.archive = self.archive._replace(
                 unit=window.unit, scale=window.scale, season=window.season
             )
@@ -55,7 +56,7 @@ class Memory:
 
     def forget_window(self) -> None:
         """Its rows have changed other than by growing."""
-        self.ladders[1] = None
+        self.ladders[1] = self.ladders[1] and Ladder(self.ladders[1].blocks, 0)
 
     def take_oldest(self, window: Window, first: int, count: int) -> None:
         """These rows are about to leave the window."""
@@ -84,6 +85,8 @@ class Memory:
 
     def assign(self, states: Ints) -> None:
         """Give the archived rows other states. Those given -1 are dropped."""
+        if not len(states) or (states == self.archive.marks["state"]).all():
+            return
         self.archive.marks["state"] = states
         if not (kept := self._are_first(states)).all():
             self.hold(self.archive.marks[kept], self.archive.values[kept], self.archive.known[kept])

@@ -17,6 +17,7 @@ from sohmm.filters.learning.samples import (
     take_sample,
 )
 from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inner
+from sohmm.filters.numerics.linear import place_of_most, plus, total_of
 
 # An onset is sought among at least this many of a rung's latest blocks.
 REACH = 32
@@ -43,15 +44,16 @@ def scan(
         back = max(REACH, min(2 * since // hop, MOST_BLOCKS))
         # A switch to a known state may hide what came later, so the current stay is scanned too.
         whole, own = max(end - 3 * back, 0), (visits[-1, 2] + hop - 1) // hop
-        found = [proposed * (rung == 0), 0, 0]
-        for place, low in ((1, whole), (2, own if own > whole else end)):
-            if end - low > 2 * LEAST_BLOCKS:
+        earlier = latest = 0
+        for turn in range(int(rung > 0), 3):
+            onset, low = proposed * (turn == 0), whole if turn == 1 else own if own > whole else end
+            if turn and end - low > 2 * LEAST_BLOCKS:
                 block = _best_break(rule, ladder.blocks[rung][low:end], space, rung, back)
-                found[place] = (low + block) * hop if block else 0
-        for place, onset in enumerate(found):
-            if 0 < onset <= ladder.rows - least and onset not in found[:place]:
+                onset = (low + block) * hop if block else 0
+            if 0 < onset <= ladder.rows - least and onset != earlier and onset != latest:
                 gaps[size] = _gap_from(rule, rows, space, visits, states, onset, rung)
                 onsets[size], size = onset, size + (gaps[size] > 0)
+            earlier, latest = latest, onset
     return onsets[:size], gaps[:size]
 
 
@@ -83,12 +85,15 @@ def _gap_from(
     edited[size, 0], edited[size, 1] = states, 1
     edited[size, 2], edited[size, 3] = onset, rows.ladders[1].rows
     new = take_sample(rows, edited[: size + 1], states, rung)
-    old = take_sample(rows, edited[: size + 1], int(after.argmax()), rung)
+    old = take_sample(rows, edited[: size + 1], place_of_most(after), rung)
     smooth = smoothness(rows.ladders[1], len(space.grain), rung)
     figures = compare(rule, space, rung, old, new, smooth)
-    gap, values = float(figures.gap.max()), rows.ladders[1].blocks[0][: rows.ladders[1].rows]
+    gap, values = (
+        figures.gap[place_of_most(figures.gap)],
+        rows.ladders[1].blocks[0][: rows.ladders[1].rows],
+    )
     # A jump from some other state is only a switch, and says nothing of this one.
-    if rung == 0 and left == after.argmax() and STEP_EDGE < onset <= len(values) - STEP_ROWS:
+    if rung == 0 and left == place_of_most(after) and STEP_EDGE < onset <= len(values) - STEP_ROWS:
         gap = max(gap, _step_gap(rule, space, old, new, figures, values[onset - STEP_EDGE - 1 :]))
     return gap
 
@@ -122,24 +127,23 @@ def _best_break(rule: Criterion, blocks: Floats, space: Space, rung: int, back: 
     for i in range(first, size - LEAST_BLOCKS + 1):
         scale[i] = size / (i * (size - i))
     for f in range(features):
-        steps = total = squares = tail = most = turns = 0.0
+        steps = squares = tail = most = turns = value = 0.0
+        origin = blocks[size - 1, f]
         for i in range(size):
-            value = blocks[i, f] - blocks[size - 1, f]
-            line[i] = value if not math.isnan(value) else line[i - 1] if i else 0.0
-            total += line[i]
-        mean = total / size
-        for i in range(1, size):
-            squares += (line[i] - mean) ** 2
-            steps += abs(line[i] - line[i - 1])
-            turns += (line[i] - line[i - 1]) * (line[i - 1] - line[max(i - 2, 0)]) <= 0
+            line[i] = value = value if math.isnan(blocks[i, f] - origin) else blocks[i, f] - origin
+        mean = total_of(line) / size
+        for i in range(size - 2):
+            before, change = line[i + 1] - line[i], line[i + 2] - line[i + 1]
+            squares = plus(squares, (line[i + 1] - mean) ** 2)
+            steps, turns = plus(steps, abs(change)), plus(turns, 1.0 * (change * before <= 0))
         # Any cut of a trend is a shift of its level, which would hide where its slope changed.
-        trend = max(1 - 3 * turns / size, 0.0) * (f < lines)
-        noise = (0.9 * steps / size) ** 2 + (0.1 + trend) * squares / size
-        noise += feature_floor(space, rung, f)
+        trend = max(1 - 3 * (turns + 1) / size, 0.0) * (f < lines)
+        noise = (0.9 * steps / (size - 1)) ** 2 + (0.1 + trend) * squares / size
+        precision = 1 / (noise + feature_floor(space, rung, f))
         for i in range(size - 1, first - 1, -1):
             tail += line[i] - mean
-            shift = tail * tail * scale[i] / noise
+            shift = tail * tail * scale[i] * precision
             strength[i] += shift * shift  # The fourth power, so that the clearest features decide.
             most = max(most, shift)
         clearest = max(clearest, most / needed[int(f // lines > SLOPE)])
-    return int(strength.argmax()) if clearest > SCREEN else 0
+    return place_of_most(strength) if clearest > SCREEN else 0

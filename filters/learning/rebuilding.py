@@ -6,6 +6,7 @@ from sohmm.filters.emissions.layout import REAL
 from sohmm.filters.inference.ladder import grain
 from sohmm.filters.inference.window import readjust
 from sohmm.filters.learning import stream
+from sohmm.filters.learning.contrast import CONTRAST
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.model import copied
 from sohmm.filters.learning.structure import set_partings
@@ -31,8 +32,9 @@ def rebuild(learner: Learner) -> None:
     rows = learner.rows()
     if not status["learning"]:  # A frozen model has not learned from the window.
         rows = rows._replace(paths=(rows.paths[0], rows.paths[1][:0]))
-    every = np.ones(len(model.partings), bool)
-    set_partings(model, live.space, rows, every, ~every)
+    figures = np.zeros(len(model.partings), CONTRAST)
+    figures["fits"] = True
+    set_partings(model, live.space, rows, figures)
 
     observed, chances = int(status["observed"]), live.probabilities[:-1] + 1e-12
     schedule.changed = schedule.scanned = schedule.divided = observed

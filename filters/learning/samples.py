@@ -7,8 +7,8 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.inference.ladder import HOPS, SLOPE, WIDTHS, Ladder
-from sohmm.filters.numerics.compiled import allocating, inner
-from sohmm.filters.numerics.linear import dot
+from sohmm.filters.numerics.compiled import allocating, inlined, inner
+from sohmm.filters.numerics.linear import dot, plus
 from sohmm.filters.numerics.structs import struct
 
 # A sample has at most about this many blocks, in runs of neighbours spread evenly over the state.
@@ -18,6 +18,8 @@ LEAST_BLOCKS = 3
 PILOT = 24
 # Slow change is measured between this many consecutive batches of a sample.
 BATCHES = 4
+
+Four = tuple[float, float, float, float]
 
 
 @struct
@@ -80,41 +82,58 @@ def take_sample(rows: Rows, visits: Ints, state: int, rung: int) -> Sample:
         np.empty(size),
         np.zeros((5, features)),
     )
-    places, taken, left = np.empty((total, 2), np.int64), 0, total
+    taken, left = 0, total
     for visit in range(len(visits) if total else 0):
         if visits[visit, 0] == state:
-            part, previous = visits[visit, 1], -2
-            blocks = rows.ladders[part].blocks[rung]
-            for block in range(*_inside(visits, visit, rung)):
-                places[total - left, 0], places[total - left, 1], left = part, block, left - 1
-                if (left // RUN) % stride == 0:
+            blocks, previous = rows.ladders[visits[visit, 1]].blocks[rung], -2
+            start, end = _inside(visits, visit, rung)
+            while start < end:
+                run, is_taken = (
+                    min((left - 1) % RUN + 1, end - start),
+                    (left - 1) // RUN % stride == 0,
+                )
+                for block in range(start, start + run * is_taken):
                     for feature in range(features):
                         residuals[feature, taken] = blocks[block, feature]
                     follows[taken], previous, taken = block == previous + 1, block, taken + 1
+                start, left = start + run, left - run
     seen, centre, squares, fast, slow = figures[0], figures[1], figures[2], figures[3], figures[4]
     sample = Sample(residuals, seen, centre, squares, fast, slow, total / max(stays, 1))
-    pilot, sources = np.empty(PILOT), (rows.ladders[0].blocks[rung], rows.ladders[1].blocks[rung])
     for feature in range(features if size else 0):
-        low, high = _fences(residuals[feature], pilot)
+        low, high = _fences(residuals[feature])
         _describe(sample, feature, follows, low, high)
         if feature < (SLOPE + 1) * rows.ladders[1].blocks[0].shape[1]:
-            slow[feature] = _between_batches(sources, places, feature, low, high)
+            slow[feature] = _between_batches(rows, visits, state, rung, total, feature, low, high)
     return sample
 
 
 @inner
 def _between_batches(
-    sources: tuple[Floats, Floats], places: Ints, feature: int, low: float, high: float
+    rows: Rows,
+    visits: Ints,
+    state: int,
+    rung: int,
+    size: int,
+    feature: int,
+    low: float,
+    high: float,
 ) -> float:
-    """Over all the blocks, since thinning them would make a wave look like a drift."""
-    batches, first, second, count = min(BATCHES, max(len(places) // 2, 2)), 0.0, 0.0, 1e-300
-    for batch in range(batches):
-        seen = total = 0.0
-        for i in range(batch * len(places) // batches, (batch + 1) * len(places) // batches):
-            value = sources[places[i, 0]][places[i, 1], feature]
-            if not math.isnan(value):
-                seen, total = seen + 1, total + (min(max(value, low), high) - low)
-        first, second, count = first + total, second + total * total / max(seen, 1.0), count + seen
+    """Over all `size` blocks, since thinning them would make a wave look like a drift."""
+    batches, first, second, count = min(BATCHES, max(size // 2, 2)), 0.0, 0.0, 1e-300
+    batch, done, seen, total = 1, 0, 0.0, 0.0
+    for visit in range(len(visits)):
+        start, end = _inside(visits, visit, rung) if visits[visit, 0] == state else (0, 0)
+        while start < end:
+            run = min(batch * size // batches - done, end - start)
+            blocks = rows.ladders[visits[visit, 1]].blocks[rung][start:]
+            for i in range(run):
+                value = blocks[i, feature]
+                seen = plus(seen, 1.0 - math.isnan(value))
+                total = plus(total, min(value, high) - low if value > low else 0.0)
+            start, done = start + run, done + run
+            if done == batch * size // batches:
+                first, second = first + total, second + total * total / max(seen, 1.0)
+                count, batch, seen, total = count + seen, batch + 1, 0.0, 0.0
     return max(second / count - (first / count) ** 2, 0.0)
 
 
@@ -123,15 +142,14 @@ def _describe(sample: Sample, feature: int, follows: Floats, low: float, high: f
     line, size = sample.residuals[feature], len(follows)
     seen = mean = neighbours = changes = 0.0
     for i in range(size):
-        if not math.isnan(line[i]):
-            line[i] = min(max(line[i], low), high) - low
-            seen, mean = seen + 1, mean + line[i]
+        seen = plus(seen, 1.0 - math.isnan(line[i]))
+        mean = plus(mean, min(line[i], high) - low if line[i] > low else 0.0)
     mean /= max(seen, 1.0)
     for i in range(size):
-        line[i] = 0.0 if math.isnan(line[i]) else line[i] - mean
-    for i in range(1, size):
-        neighbours += follows[i]
-        changes += follows[i] * (line[i] - line[i - 1]) ** 2
+        line[i] = 0.0 if math.isnan(line[i]) else min(max(line[i], low), high) - low - mean
+    for i in range(size - 1):
+        neighbours = plus(neighbours, follows[i + 1])
+        changes = plus(changes, follows[i + 1] * (line[i + 1] - line[i]) ** 2)
     squares = dot(line, line, size)
     sample.seen[feature], sample.centre[feature] = seen, low + mean
     sample.squares[feature] = squares
@@ -141,17 +159,22 @@ def _describe(sample: Sample, feature: int, follows: Floats, low: float, high: f
 
 
 @inner
-def _fences(line: Floats, pilot: Floats) -> tuple[float, float]:
+def _fences(line: Floats) -> tuple[float, float]:
     """The range of the middle three quarters, and as much again on each side."""
     size, picks = 0, min(len(line), PILOT)
+    lows = highs = (math.inf, math.inf, math.inf, math.inf)
     for pick in range(picks):
-        value, place = line[(2 * pick + 1) * len(line) // (2 * picks)], size
+        value = line[int((pick + 0.5) * len(line) * (1 / picks) + 1e-9)]
         if not math.isnan(value):
-            while place > 0 and pilot[place - 1] > value:
-                pilot[place] = pilot[place - 1]
-                place -= 1
-            pilot[place], size = value, size + 1
+            lows, highs, size = _least(lows, value), _least(highs, -value), size + 1
     if size == 0:
         return 0.0, 0.0
-    low, high = pilot[(size + 2) // 8], pilot[size - 1 - (size + 2) // 8]
+    low, high = lows[(size + 2) // 8], -highs[(size + 2) // 8]
     return 2 * low - high, 2 * high - low
+
+
+@inlined
+def _least(four: Four, value: float) -> Four:
+    """The least of five values, of which four are in order."""
+    a, b, c, d = four
+    return min(a, value), min(b, max(a, value)), min(c, max(b, value)), min(d, max(c, value))

@@ -21,7 +21,7 @@ from sohmm.filters.learning.reference import References
 from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
 from sohmm.filters.learning.schedule import HOPE
 from sohmm.filters.learning.structure import Structure, all_pairs
-from sohmm.filters.learning.survey import survey
+from sohmm.filters.learning.survey import ONLY_GAPS, survey
 
 # How firmly a state is held. One that was given is never divided, and merges only by taking in a
 # free one. One that has a name does not merge at all.
@@ -88,10 +88,10 @@ class Search:
                 path = rows.paths[1].copy()
                 path[onset:] = states
                 edited, pairs = rows._replace(paths=(rows.paths[0], path)), all_pairs(states + 1)
-                each = survey(gap.CRITERION, edited, space, pairs[-states:], False)[0]
+                each = survey(gap.CRITERION, edited, space, pairs[-states:], *ONLY_GAPS)
                 sizes = np.bincount(np.append(rows.paths[0], path), minlength=states + 1)
                 shares = np.where(sizes[:-1] < sizes[-1], SMALL_VETO, VETO)
-                least = np.fmin.reduce(np.fmax.reduce(each, axis=1) / shares, initial=least)
+                least = np.fmin.reduce(each / shares, initial=least)
             if least > hurdle:
                 return onset
             self.best_gap = max(self.best_gap, least / hurdle)
@@ -255,7 +255,7 @@ def _is_sound(new: Structure) -> bool:
         and (figures["memory"] > trust.KEEPING * trust.MEMORY).all()
         and (space.family != REAL or new.differs_by(2 * np.sqrt(space.grain)))
         and all(
-            trust.distrust(pair, size) < HOPE
+            trust.distrust([pair], size) < HOPE
             for pair, size in zip(new.contrast[is_faint], sizes[is_faint], strict=True)
         )
     )

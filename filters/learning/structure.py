@@ -1,16 +1,15 @@
 """A set of states during a review, with how each pair is parted, and edits that make another."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints, Records
 from sohmm.filters.emissions.layout import CATEGORICAL, Space
-from sohmm.filters.inference.ladder import RUNGS
-from sohmm.filters.inference.partings import BY_DENSITY
+from sohmm.filters.inference.partings import BY_DENSITY, PARTING
 from sohmm.filters.learning import gap, trust
-from sohmm.filters.learning.contrast import contrast
+from sohmm.filters.learning.contrast import CONTRAST, contrast
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
 from sohmm.filters.learning.survey import survey
@@ -18,10 +17,6 @@ from sohmm.filters.learning.trial import Part, Trial
 
 # The gap that keeps two states apart: after one visit, and at most. It grows as a power of visits.
 LEAST_GAP, MOST_GAP, VISITS_POWER = 0.25, 2.0, 0.65
-# A pair is parted on the narrowest rung whose clarity is this, or nearly that of the best.
-CLEAR, NEARLY = 3.0, 0.8
-# Densities fit if their misfit is below this share of what a value says, or of a nat.
-FITTING = 0.05
 # Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
 UNLIKE = 5.0
 # Where the usual gap is wider than this, a birth needs more by this power, up to a limit.
@@ -52,15 +47,7 @@ class Structure:
         """Part the states of a trial that has had its E-step."""
         rows, states = rows._replace(paths=(rows.paths[0], trial.path)), trial.model.states
         figures, misfits = contrast(trial)
-        fits = figures["misfit"] < FITTING * np.maximum(figures["clarity"], 1)
-        fits &= figures["visibility"] > trust.KEEPING * trust.VISIBILITY
-        # In a vector, one drifting column is enough to mislead the densities later.
-        agrees = figures["agrees"] & (len(trial.block.space.floor) == 1)
-        # So is a step between states that follow their past: either would soon forgive it.
-        agrees &= ~trust.is_step(figures)
-        gaps = set_partings(
-            trial.model, trial.block.space, rows, fits, agrees, trust.is_step(figures)
-        )
+        gaps = set_partings(trial.model, trial.block.space, rows, figures)
         # A cluster that says nothing of what comes next is a mode of one regime.
         gaps[figures["memory"] < trust.KEEPING * trust.MEMORY] = 0.0
         return cls(trial, rows, origins or [(k,) for k in range(states)], gaps, figures, misfits)
@@ -68,19 +55,21 @@ class Structure:
     @classmethod
     def parted(cls, trial: Trial, rows: Rows, origins: list[tuple[int, ...]]) -> "Structure":
         """Of a trial that has had only its M-step, and whose states the rows' paths tell apart."""
-        unknown = np.zeros(len(trial.model.partings), bool)
-        set_partings(trial.model, trial.block.space, rows, unknown, unknown)
+        set_partings(
+            trial.model, trial.block.space, rows, np.zeros(len(trial.model.partings), CONTRAST)
+        )
         return cls.of(trial.expect(rows.ladders[1]).maximise(), rows, origins)
 
     @property
     def states(self) -> int:
         return self.trial.model.states
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         """Each state's rows in the archive and the window."""
         archived, path = self.rows.paths
-        return np.bincount(np.append(archived[archived >= 0], path), minlength=self.states)
+        sizes = np.bincount(path, minlength=self.states)
+        return sizes + np.bincount(archived + 1, minlength=self.states + 1)[1:]
 
     @property
     def standing(self) -> Floats:
@@ -88,11 +77,8 @@ class Structure:
 
         States that take turns have picked their own rows, which alone makes a gap, so need more.
         """
-        moves = self.trial.fit.moves
-        visits = (moves.sum(axis=1) - moves.diagonal())[all_pairs(self.states)].min(axis=1)
-        return np.asarray(
-            self.gaps / np.minimum(LEAST_GAP * np.maximum(visits, 1) ** VISITS_POWER, MOST_GAP)
-        )
+        needed = np.minimum(LEAST_GAP * self.contrast["visits"] ** VISITS_POWER, MOST_GAP)
+        return np.asarray(self.gaps / needed)
 
     @property
     def _are_lasting(self) -> Flags:
@@ -198,9 +184,7 @@ class Structure:
         return replace(self, trial=trial.expect(self.rows.ladders[1]).maximise())
 
 
-def set_partings(
-    model: Model, space: Space, rows: Rows, fits: Flags, agrees: Flags, steps: Flags | bool = False
-) -> Floats:
+def set_partings(model: Model, space: Space, rows: Rows, figures: Records) -> Floats:
     """Give each pair the narrowest rung that shows it clearly, and return its widest gap.
 
     A pair of states that ignore their past is left to its densities if those fit, or if single
@@ -209,12 +193,11 @@ def set_partings(
     """
     if not len(pairs := all_pairs(model.states)):
         return np.zeros(0)
-    each, found = survey(gap.CRITERION, rows, space, pairs, True)
-    found, gaps = found.reshape(-1, RUNGS), np.fmax.reduce(each, axis=1)
-    clarity = found["clarity"] * (each >= np.minimum(NEARLY**2 * gaps, 0.9)[:, None])
-    rungs = (clarity >= np.minimum(CLEAR, NEARLY * clarity.max(axis=1))[:, None]).argmax(axis=1)
-    rungs[steps & (found["terms"][:, 0] > 0)] = 0
-    model.partings = partings = found[np.arange(len(pairs)), rungs]
-    by_density = model.is_white()[pairs].all(axis=1) & (fits | (rungs == 0)) | agrees
-    partings["rung"][by_density | (partings["terms"] == 0) | space.lags_declared] = BY_DENSITY
-    return np.asarray(gaps)
+    model.partings = partings = np.zeros(len(pairs), PARTING)
+    gaps = survey(gap.CRITERION, rows, space, pairs, figures["is_step"].copy(), partings)
+    rungs, is_white = partings["rung"], model.is_white()[pairs]
+    by_density = is_white[:, 0] & is_white[:, 1] & (figures["fits"] | (rungs == 0))
+    rungs[by_density | figures["agrees"] | (partings["terms"] == 0) | space.lags_declared] = (
+        BY_DENSITY
+    )
+    return gaps

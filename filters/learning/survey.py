@@ -4,54 +4,77 @@ import math
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints, Records
+from sohmm.filters.arrays import Flags, Floats, Ints, Records
 from sohmm.filters.emissions.layout import Space
 from sohmm.filters.inference.ladder import RUNGS
 from sohmm.filters.inference.partings import PARTING, TERMS
 from sohmm.filters.learning.gap import Comparison, Criterion, compare, smoothness
 from sohmm.filters.learning.samples import Rows, Sample, find_visits, take_sample
 from sohmm.filters.numerics.compiled import allocating, allocating_kernel
-from sohmm.filters.numerics.linear import dot
+from sohmm.filters.numerics.linear import dot, place_of_most
 
 # A feature joins a direction as far as its difference exceeds this multiple of its wander.
 WANDER = 10.0
 # Dependence along a direction is sought up to this lag, as a rhythm may alias with the blocks.
 LAGS = 4
+# A wider rung must beat a narrower by this ratio, and cannot once that has this clarity...
+NEARLY, CLEAR = 0.8, 3.0
+# ...which counts less below this gap. Past the second, no decision turns on how wide it is.
+SHOWN, VAST = 0.9, 6.0
+
+ONLY_GAPS = np.zeros(0, bool), np.zeros(0, PARTING)
 
 
 @allocating_kernel
 def survey(
-    rule: Criterion, rows: Rows, space: Space, pairs: Ints, with_partings: bool
-) -> tuple[Floats, Records]:
-    """Return (pairs, RUNGS) gaps, NaN where a state has too few blocks, and as many partings."""
-    gaps = np.full((len(pairs), RUNGS), math.nan)
-    partings = np.zeros(gaps.size * with_partings, PARTING)
-    visits, places = find_visits(rows), np.empty(pairs.max() + 1, np.int64)
+    rule: Criterion, rows: Rows, space: Space, pairs: Ints, steps: Flags, partings: Records
+) -> Floats:
+    """Return each pair's widest gap, NaN if a state has too few blocks on every rung.
+
+    Unless `partings` is empty, each pair is given the narrowest rung that shows it clearly. One
+    that is marked in `steps` keeps to single values.
+    """
+    gaps, states = np.empty(len(pairs)), 0
+    for pair in range(len(pairs)):
+        gaps[pair], states = math.nan, max(states, pairs[pair, 1] + 1)
+    merits, visits = np.zeros(len(pairs)), find_visits(rows)
+    places, trying = np.empty(states, np.int64), np.empty(1, PARTING)
     for rung in range(RUNGS):
         samples: list[Sample] = []
-        places[:], smooth = -1, smoothness(rows.ladders[1], len(space.grain), rung)
+        smooth = smoothness(rows.ladders[1], len(space.grain), rung)
+        for state in range(states):
+            places[state] = -1
         for pair in range(len(pairs)):
-            is_seen = True
+            is_parted = not len(partings) or merits[pair] >= CLEAR
+            is_seen = not (is_parted and gaps[pair] > VAST)
             for state in pairs[pair, 1], pairs[pair, 0]:
                 if is_seen and places[state] < 0:
                     places[state] = len(samples)
                     samples.append(take_sample(rows, visits, state, rung))
                 is_seen = is_seen and samples[places[state]].residuals.shape[1] > 0
-            if is_seen:
-                a, b = samples[places[pairs[pair, 0]]], samples[places[pairs[pair, 1]]]
-                comparison = compare(rule, space, rung, a, b, smooth)
-                gaps[pair, rung] = comparison.gap.max()
-                if with_partings:
-                    partings[pair * RUNGS + rung]["rung"] = rung
-                    _part(a, b, comparison, smooth[0], partings[pair * RUNGS + rung :])
-    return gaps, partings
+            if not is_seen:
+                continue
+            a, b = samples[places[pairs[pair, 0]]], samples[places[pairs[pair, 1]]]
+            comparison = compare(rule, space, rung, a, b, smooth)
+            gap = comparison.gap[place_of_most(comparison.gap)]
+            gaps[pair] = gaps[pair] if gaps[pair] > gap else gap
+            if not is_parted and _part(a, b, comparison, smooth[0], trying):
+                merit = min(trying[0]["clarity"], CLEAR) * min(gap / SHOWN, 1.0) ** 2
+                merit = CLEAR if steps[pair] and rung == 0 else merit
+                if NEARLY * merit > merits[pair] or merit >= CLEAR or not partings[pair]["terms"]:
+                    trying[0]["rung"], merits[pair] = rung, merit
+                    partings[pair] = trying[0]
+    return gaps
 
 
 @allocating
-def _part(a: Sample, b: Sample, figures: Comparison, smooth: Floats, out: Records) -> None:
-    """Set the first parting to a diagonal linear discriminant on the features that say most."""
+def _part(a: Sample, b: Sample, figures: Comparison, smooth: Floats, out: Records) -> bool:
+    """Set a diagonal linear discriminant on the features that say most, if any say anything."""
     parting, features, variances = out[0], len(a.centre), figures.variances
-    weights, worth = np.zeros(features), np.zeros(features)
+    weights, worth, parting["terms"] = np.zeros(features), np.zeros(features), 0
+    for term in range(TERMS):
+        parting["feature"][term] = 0
+        parting["weight"][term] = parting["middle"][term] = parting["reach"][term] = 0.0
     for f in range(features):
         apart = b.centre[f] - a.centre[f]
         beyond = apart * apart - figures.error[f] * (1 + math.log(features))
@@ -61,8 +84,10 @@ def _part(a: Sample, b: Sample, figures: Comparison, smooth: Floats, out: Record
             weights[f] = worth[f] / apart
     size, later = a.residuals.shape[1], b.residuals.shape[1]
     along, distance, gliding, least_a, least_b = np.zeros(size + later), 0.0, 0.0, 0.0, 0.0
-    while parting["terms"] < TERMS and worth.max() > 0:
-        f, term = int(worth.argmax()), parting["terms"]
+    for term in range(TERMS):
+        f = place_of_most(worth)
+        if not worth[f] > 0:
+            break
         weight, half = weights[f], (b.centre[f] - a.centre[f]) / 2
         parting["feature"][term], parting["weight"][term] = f, weight
         parting["middle"][term] = a.centre[f] + half
@@ -76,7 +101,7 @@ def _part(a: Sample, b: Sample, figures: Comparison, smooth: Floats, out: Record
         gliding += worth[f] * max(smooth[f % len(smooth)] - 1, 0.0)
         distance, worth[f], parting["terms"] = distance + worth[f], 0.0, term + 1
     if distance == 0:
-        return
+        return False
     va = max(dot(along, along, size) / (size - 1), least_a)
     vb = max(dot(along[size:], along[size:], later) / (later - 1), least_b)
     total, echo = dot(along, along, len(along)) + 1e-300, 0.0
@@ -88,3 +113,4 @@ def _part(a: Sample, b: Sample, figures: Comparison, smooth: Floats, out: Record
     # Few blocks, dependent ones and those along a smooth curve all look clearer than they are.
     trust = (1 - 2 / min(size, later)) / (1 + dependence + gliding / distance)
     parting["clarity"] = trust * distance / math.sqrt((va + vb) / 2)
+    return True

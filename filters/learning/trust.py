@@ -1,8 +1,10 @@
-"""How far the densities may be believed about pairs of states. Each takes records of CONTRAST."""
+"""How far the densities may be believed about pairs of states. A pair is a record of CONTRAST."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
+from sohmm.filters.arrays import Records
+from sohmm.filters.numerics.compiled import inner
 
 # Spreads between two states that single values show as a gap. A normal law cut in half shows 2.65,
 # so less than that is faint. States that wander need more for each nat of misfit, up to a limit.
@@ -26,35 +28,46 @@ CHANCE_MISFIT, ROW_MISFIT = 2.0, 0.005
 HEEDED_DISTANCE, HEEDED_POWER = 1.8, 6
 # The misfit of the stream's other states counts as that of this many rows.
 OTHERS_ROWS = 100.0
+# Densities fit if their misfit is below this share of what a value says, or of a nat.
+FITTING = 0.05
 
 
-def is_plain(figures: Any) -> Any:
-    wander = 1 + PLAIN_MISFIT * np.maximum(figures["misfit"], 0.0)
-    return is_step(figures) | (figures["distance"] > np.minimum(PLAIN * wander, ALWAYS_PLAIN))
+@inner
+def is_step(pair: Any) -> bool:
+    return bool(pair["step"] > STEP and pair["distance"] > HEEDED_DISTANCE)
 
 
-def is_step(figures: Any) -> Any:
-    return (figures["step"] > STEP) & (figures["distance"] > HEEDED_DISTANCE)
+@inner
+def is_plain(pair: Any, misfit: float) -> bool:
+    wander = 1 + PLAIN_MISFIT * max(misfit, 0.0)
+    return bool(is_step(pair) or pair["distance"] > min(PLAIN * wander, ALWAYS_PLAIN))
 
 
-def are_regimes(figures: Any, rigour: float = 1.0) -> Any:
+@inner
+def densities_fit(pair: Any) -> bool:
+    is_visible = pair["visibility"] > KEEPING * VISIBILITY
+    return bool(is_visible and pair["misfit"] < FITTING * max(pair["clarity"], 1.0))
+
+
+def are_regimes(pair: Any, rigour: float) -> bool:
     """Whether a visit can be seen, and says something of what comes next. A mode does not."""
-    memory = np.interp(figures["distance"], (FAINT, HALVES), (FAINT_MEMORY, MEMORY))
-    return (figures["visibility"] > rigour * VISIBILITY) & (figures["memory"] > rigour * memory)
+    clear = min(max((pair["distance"] - FAINT) / (HALVES - FAINT), 0.0), 1.0)
+    memory = FAINT_MEMORY + clear * (MEMORY - FAINT_MEMORY)
+    return bool(pair["visibility"] > rigour * VISIBILITY and pair["memory"] > rigour * memory)
 
 
-def are_halves(figures: Any, rows: int) -> Any:
+def are_halves(pair: Any, rows: int) -> bool:
     """Whether states may be the halves of light-tailed noise, with a memory that is chance."""
-    is_chance = figures["memory"] < MEMORY_ERRORS / rows**0.5
-    return (figures["distance"] < HALVES) & is_chance & (rows > FEW_ROWS)
+    is_chance = pair["memory"] < MEMORY_ERRORS / rows**0.5
+    return bool(pair["distance"] < HALVES and is_chance and rows > FEW_ROWS)
 
 
-def distrust(figures: Any, rows: int, elsewhere: float = 0.0) -> float:
+def distrust(pairs: Sequence[Any] | Records, rows: int, elsewhere: float = 0.0) -> float:
     """Nats of misfit among some rows that may be all that their states are fitting."""
-    figures = np.array(figures, ndmin=1)
     share = OTHERS_ROWS / (OTHERS_ROWS + rows)
-    figures["misfit"] += share * np.maximum(elsewhere - figures["misfit"], 0.0)
-    if is_plain(figures).all():
+    misfits = [pair["misfit"] + share * max(elsewhere - pair["misfit"], 0.0) for pair in pairs]
+    if all(map(is_plain, pairs, misfits)):
         return 0.0
-    excess = max((figures["misfit"].mean() - ROW_MISFIT) * rows - CHANCE_MISFIT, 0.0)
-    return float(excess / max(figures["distance"].min() / HEEDED_DISTANCE, 1.0) ** HEEDED_POWER)
+    excess = max((sum(misfits) / len(misfits) - ROW_MISFIT) * rows - CHANCE_MISFIT, 0.0)
+    nearest = min(pair["distance"] for pair in pairs)
+    return float(excess / max(nearest / HEEDED_DISTANCE, 1.0) ** HEEDED_POWER)

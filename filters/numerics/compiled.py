@@ -2,8 +2,7 @@
 
 numba's own cache misses an edit to a callee in another file, and refuses a read-only folder. So a
 kernel's files are named by a hash of all the source that its module imports, and are read where
-they lie. Arithmetic is strict: a function then rounds alike wherever it has been inlined, so the
-process that compiled a kernel agrees bit for bit with one that loaded it.
+they lie.
 """
 
 import hashlib
@@ -11,18 +10,15 @@ import os
 import pickle
 import re
 import sys
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import cast
 
 import numba
 from llvmlite import binding
 
-from sohmm.filters.numerics.linking import Pipeline, make_callable
+from sohmm.filters.numerics.linking import Function, Pipeline, make_callable
 from sohmm.filters.numerics.structs import direct
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from sohmm\.filters([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -151,17 +147,19 @@ def _compile(function: Function, **options: bool) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function into the kernels that call it; from Python it runs uncompiled."""
-    make_callable(function, allocates=False, is_inlined=False)
-    return function
+    return make_callable(function)
 
 
 def allocating(function: Function) -> Function:
     """As `inner`, for a function that makes arrays, which only an allocating kernel may call."""
-    make_callable(function, allocates=True, is_inlined=False)
-    return function
+    return make_callable(function, allocates=True)
 
 
 def inlined(function: Function) -> Function:
     """As `inner`, for a step of a hot loop that must not pay for a call."""
-    make_callable(function, allocates=False, is_inlined=True)
-    return function
+    return make_callable(function, is_inlined=True)
+
+
+def loose(function: Function) -> Function:
+    """As `inlined`, for arithmetic that may be reordered or fused to suit the processor."""
+    return make_callable(function, is_inlined=True, is_loose=True)

@@ -3,7 +3,7 @@
 import math
 
 from sohmm.filters.arrays import Floats
-from sohmm.filters.numerics.compiled import inlined, inner
+from sohmm.filters.numerics.compiled import inner, loose
 
 
 @inner
@@ -59,15 +59,56 @@ def copy_square(source: Floats, size: int, target: Floats) -> None:
             target[i, j] = source[i, j]
 
 
-@inlined
+@loose
+def plus(total: float, term: float) -> float:
+    """For a sum over a loop, which may then be taken in several lanes at once."""
+    return total + term
+
+
+@inner
 def dot(left: Floats, right: Floats, size: int) -> float:
-    """Summed in four chains, which the processor overlaps, as strict arithmetic allows no SIMD."""
-    first = second = third = fourth = 0.0
-    for i in range(size // 4):
-        first += left[4 * i] * right[4 * i]
-        second += left[4 * i + 1] * right[4 * i + 1]
-        third += left[4 * i + 2] * right[4 * i + 2]
-        fourth += left[4 * i + 3] * right[4 * i + 3]
-    for i in range(size - size % 4, size):
-        first += left[i] * right[i]
-    return (first + second) + (third + fourth)
+    total = 0.0
+    for i in range(size):
+        total = plus(total, left[i] * right[i])
+    return total
+
+
+@inner
+def total_of(line: Floats) -> float:
+    total = 0.0
+    for i in range(len(line)):
+        total = plus(total, line[i])
+    return total
+
+
+@inner
+def place_of_most(line: Floats) -> int:
+    """As `argmax`, which takes long to compile."""
+    place = 0
+    for i in range(len(line)):
+        place = i if line[i] > line[place] else place
+    return place
+
+
+@inner
+def ranked(line: Floats, rank: int) -> float:
+    """The value that would be at this place if the line were sorted. Reorders the line."""
+    low, high = 0, len(line)
+    while True:
+        pivot = line[rank]
+        # Those below the pivot go to the front, and then those that equal it, with no branch.
+        below = low
+        for i in range(low, high):
+            value = line[i]
+            line[i], line[below] = line[below], value
+            below += value < pivot
+        if rank < below:
+            high = below
+            continue
+        for i in range(below, high):
+            value = line[i]
+            line[i], line[below] = line[below], value
+            below += not value > pivot
+        if rank < below:
+            return float(pivot)
+        low = below

@@ -5,10 +5,11 @@ everything below it, so a function ten calls deep is compiled ten times. Here a 
 translated to LLVM's IR. Each kernel links what it reaches, and is optimised once.
 """
 
+import gc
 import inspect
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from llvmlite import binding, ir
 from numba import types
@@ -16,6 +17,8 @@ from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _defined(module: ir.Module) -> ir.Function:
@@ -74,14 +77,27 @@ class Pipeline(compiler.Compiler):  # type: ignore[misc]
     def __init__(self, typing: Any, target: Any, _library: Any, *rest: Any) -> None:
         super().__init__(typing, target, _Program(), *rest)
 
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """The compiler keeps nearly all that it makes, so collections would find nothing."""
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_enabled:
+                gc.enable()
 
-def make_callable(function: Callable[..., Any], allocates: bool, is_inlined: bool) -> None:
+
+def make_callable(
+    function: Function, *, allocates: bool = False, is_inlined: bool = False, is_loose: bool = False
+) -> Function:
     """Let kernels call a function, with arguments by position."""
 
     @cache
     def translated(*arguments: types.Type) -> Any:
         flags, unit = compiler.Flags(), _Unit(function.__name__, is_inlined)
         flags.nrt, flags.error_model = allocates, "numpy"
+        flags.fastmath = {"reassoc", "contract", "nsz"} if is_loose else False
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         contexts = cpu_target.typing_context, cpu_target.target_context
         return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, unit)
@@ -97,3 +113,5 @@ def make_callable(function: Callable[..., Any], allocates: bool, is_inlined: boo
         callee = translated(*signature.args)
         context.add_linking_libs([callee.library])
         return context.call_internal(builder, callee.fndesc, signature, values)
+
+    return function

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sohmm.filters.numerics.compiled import inlined, inner
+from sohmm.filters.numerics.compiled import inlined, inner, loose
 
 _LN2 = math.log(2)
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
@@ -16,10 +16,15 @@ def exp(x: float) -> float:
     x = min(max(x, -700.0), 700.0)
     twos = np.floor(x * (1 / _LN2) + 0.5)
     r = x - twos * _LN2
-    tail = 1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r * (1 / 3628800 + r / 39916800)))
-    series = 1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * tail)))
     power = np.int64((np.int64(twos) + 1023) << 52).view(np.float64)
-    return float((1 + r * (1 + r * (0.5 + r * series))) * power)
+    return float(_exp_series(r) * power)
+
+
+@loose
+def _exp_series(r: float) -> float:
+    tail = 1 / 5040 + r * (1 / 40320 + r * (1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800))))
+    series = 1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * tail)))
+    return 1 + r * (1 + r * (0.5 + r * series))
 
 
 @inlined
@@ -29,9 +34,13 @@ def log(x: float) -> float:
     twos = (bits - _SQRT_HALF_BITS) >> 52
     mantissa = np.int64(bits - (twos << 52)).view(np.float64)
     s = (mantissa - 1) / (mantissa + 1)
-    z = s * s
+    return float(twos * _LN2 + 2 * s * _atanh_series(s * s))
+
+
+@loose
+def _atanh_series(z: float) -> float:
     tail = 1 / 9 + z * (1 / 11 + z * (1 / 13 + z * (1 / 15 + z * (1 / 17))))
-    return float(twos * _LN2 + 2 * s * (1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * tail)))))
+    return 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * tail)))
 
 
 @inlined

@@ -38,7 +38,7 @@ class Baseline:
 
     @property
     def in_force(self) -> list[Cycle]:
-        return [cycle for cycle in self.cycles if cycle.profile.any()]
+        return [cycle for cycle in self.cycles if np.count_nonzero(cycle.profile)]
 
     def completed(self, times: Floats, inputs: Floats, latest: Floats | None = None) -> Floats:
         """(n, 1 + q) times and inputs. A missing time goes on as usual, and an input holds."""
@@ -53,7 +53,7 @@ class Baseline:
         is_fitted = inputs.shape[1] > 0
         effects = self.response.effects(inputs) if is_fitted else np.zeros((len(times), len(scale)))
         local = self.zone.local(times)
-        for cycle in self.cycles:
+        for cycle in self.in_force:
             cycle.add_to(effects, local, scale)
         return effects
 

@@ -47,8 +47,8 @@ class Chain(NamedTuple):
 
 
 def empty_chain(rates: Floats, gaps: int) -> Chain:
-    matrices, pairs = np.zeros((2, gaps, *rates.shape))
-    return Chain(rates, matrices, pairs, np.empty((4, 2 * len(rates), 2 * len(rates))))
+    shape, side = (gaps, *rates.shape), 2 * len(rates)
+    return Chain(rates, np.zeros(shape), np.zeros(shape), np.empty((4, side, side)))
 
 
 @inner

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Floats, Ints
+from sohmm.filters.arrays import Flags, Floats, Ints, ones
 from sohmm.filters.limits import MAX_SYMBOLS
 from sohmm.filters.numerics.compiled import inlined
 from sohmm.filters.numerics.structs import struct
@@ -99,26 +99,19 @@ def empty_moments(family: int, modes: int, size: int) -> Moments:
 
 def empty_densities(family: int, slots: int, columns: int, features: int) -> Densities:
     return Densities(
-        location=np.zeros((slots, location_width(family, columns))),
-        scale=np.ones((slots, columns)),
-        precision=np.ones((slots, columns, columns)),
-        coefficients=np.zeros((slots, columns, features)),
-        dof=np.ones(slots),
-        log_peak=np.zeros(slots),
+        np.zeros((slots, location_width(family, columns))),
+        ones(slots, columns),
+        ones(slots, columns, columns),
+        np.zeros((slots, columns, features)),
+        ones(slots),
+        np.zeros(slots),
     )
 
 
 def empty_mixture(family: int, owner: Ints, columns: int, features: int) -> Mixture:
     slots = 2 * len(owner) + 1
-    return Mixture(
-        densities=empty_densities(family, slots, columns, features),
-        owner=owner,
-        weight=np.zeros(slots),
-        typical=np.ones(columns),
-        log_sharpness=np.zeros(1),
-        idle=np.zeros(1, np.int64),
-        tail=np.zeros(1),
-    )
+    densities, idle = empty_densities(family, slots, columns, features), np.zeros(1, np.int64)
+    return Mixture(densities, owner, np.zeros(slots), ones(columns), np.zeros(1), idle, np.zeros(1))
 
 
 def empty_scratch(family: int, size: int, length: int) -> Scratch:

@@ -13,7 +13,7 @@ from sohmm.filters.emissions.layout import (
     Scratch,
     Space,
 )
-from sohmm.filters.numerics.compiled import inner, kernel
+from sohmm.filters.numerics.compiled import inner
 from sohmm.filters.numerics.linear import dot, plus, total_of
 
 # Rows that belong to a mode less than this are skipped, which is most of them.
@@ -162,8 +162,3 @@ def pool(moments: Moments, mode: int, past: Moments, source: int, keep: float) -
         mean[i] = earlier[i] + (mean[i] - earlier[i]) * present / (present + added)
     moments.count[mode] += keep * past.count[source]
     moments.weight[mode] += added
-
-
-@kernel
-def absorb(moments: Moments, mode: int, other: Moments, source: int) -> None:
-    pool(moments, mode, other, source, 1.0)

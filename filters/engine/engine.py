@@ -198,10 +198,18 @@ class Engine:
         tallies.tally(self.registry, self.learner, self.tallied, upto)
         self.tallied = max(self.tallied, upto)
 
-    def _tally_oldest(self) -> None:
-        """Count the rows that may leave the window in this review."""
-        oldest = self.learner.marks["t"][: -self.learner.retained]
-        self.tally(int(oldest[-1]) if len(oldest) else self.tallied)
+    def _tally_oldest(self, structure: Structure) -> None:
+        """Count the rows that leave the window in this review."""
+        if rows := self.learner.surplus():
+            self.tally(int(self.learner.marks["t"][rows - 1]))
+        elif not self._is_settled(structure):
+            self.tally(self.tallied)
+
+    def _is_settled(self, structure: Structure) -> bool:
+        """Whether every state stays as it was, under an active label of its own."""
+        registry = self.registry
+        is_whole = not registry.guests and 0 not in self.live.labels.tolist()
+        return is_whole and structure.origins == [(k,) for k in range(len(registry.labels))]
 
     def _search(self) -> Search:
         settings, registry = self.settings, self.registry
@@ -227,7 +235,12 @@ class Engine:
         review = Review(learner, self._search(), reason, may_move=not self.pinned)
         if (structure := review.run()) is None:
             return []
-        self._tally_oldest()
+        self._tally_oldest(structure)
+        # A candidate that EM has ruled on is spent, as is one whose units have changed.
+        is_spent = reason == run.CANDIDATE or (reason == run.NOVELTY and self.form.family == "real")
+        if self._is_settled(structure) and not review.drifted:
+            learner.adopt(structure, is_spent)
+            return []
         least = self.settings.least_changes(self.form.columns, self.form.dimension or 1)
         modelled, unit = self.transform.modelled, self.live.window.unit
         min_change = None if least is None else np.array(least)[modelled] / unit
@@ -236,8 +249,6 @@ class Engine:
             if state not in self.registry.guests:
                 event = labelling.tell("state_drifted", self.t, self.registry.labels[state])
                 event.before = self._level_before(structure.trial.model, state, before).tolist()
-        # A candidate that EM has ruled on is spent, as is one whose units have changed.
-        is_spent = reason == run.CANDIDATE or (reason == run.NOVELTY and self.form.family == "real")
         return self.publish(structure, labelling, is_spent)
 
     def _level_before(self, model: Model, state: int, level: Floats) -> Floats:

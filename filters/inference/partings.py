@@ -12,7 +12,7 @@ import numpy as np
 from sohmm.filters.arrays import Flags, Floats, Ints, Records
 from sohmm.filters.inference.ladder import HOPS, RUNGS, WIDTHS, Ladder
 from sohmm.filters.numerics import special
-from sohmm.filters.numerics.compiled import allocating_kernel, inlined, inner
+from sohmm.filters.numerics.compiled import allocating_kernel, inlined
 
 BY_DENSITY = -1
 # A direction uses at most this many features.
@@ -49,7 +49,7 @@ def pair_index(first: int, second: int) -> int:
 
 def by_density(states: int) -> Records:
     partings = np.zeros(states * (states - 1) // 2, PARTING)
-    partings["rung"] = BY_DENSITY
+    partings["rung"].fill(BY_DENSITY)
     return partings
 
 
@@ -72,7 +72,7 @@ def _log_ratio(partings: Records, pair: int, features: Floats) -> float:
     return float(min(max(ratio, -most), most))
 
 
-@inner
+@inlined
 def reweigh(
     partings: Records,
     belief: Floats,
@@ -115,14 +115,17 @@ def used_rungs(partings: Records) -> Flags:
 @allocating_kernel
 def reweigh_rows(
     partings: Records,
-    used: Flags,
+    used: Ints,
     ladder: Ladder,
     kind: Ints,
     matrices: Floats,
     likelihoods: Floats,
     weighed: Floats,
 ) -> None:
-    """Reweigh (K, T) likelihoods, with each block's evidence at its middle row."""
+    """Reweigh (K, T) likelihoods, with each block's evidence at its middle row.
+
+    `used` lists the rungs that some pair is parted on.
+    """
     states, length = likelihoods.shape
     belief, after, line, scores = (
         np.zeros(states),
@@ -133,14 +136,12 @@ def reweigh_rows(
     heed, features = np.zeros(RUNGS), np.empty((RUNGS, ladder.blocks[RUNGS - 1].shape[1]))
     after[0] = 1.0
     for t in range(length):
-        for rung in range(RUNGS):
+        for rung in used:
             heed[rung], start = 0.0, t - WIDTHS[rung] // 2
-            if used[rung] and start >= 0 and start & (HOPS[rung] - 1) == 0:
-                blocks, block = ladder.blocks[rung], start // HOPS[rung]
-                if start + WIDTHS[rung] <= length:
-                    heed[rung] = 1.0
-                    for feature in range(blocks.shape[1]):
-                        features[rung, feature] = blocks[block, feature]
+            if 0 <= start <= length - WIDTHS[rung] and start & (HOPS[rung] - 1) == 0:
+                heed[rung], block = 1.0, ladder.blocks[rung][start >> rung]
+                for feature in range(len(block)):
+                    features[rung, feature] = block[feature]
         total = 0.0
         for to in range(states):
             belief[to], line[to] = 0.0, likelihoods[to, t]
@@ -153,4 +154,4 @@ def reweigh_rows(
             weighed[k, t], after[k] = line[k], belief[k] * line[k]
             total += after[k]
         for k in range(states):
-            after[k] /= total
+            after[k] *= 1 / total

@@ -1,6 +1,7 @@
 """The loop over observations. It stops whenever the data call for a review by EM."""
 
 import math
+from typing import Any
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.dynamics.chain import RESTART
@@ -198,11 +199,21 @@ def _reason(live: Live, value: Floats) -> int:
         return CANDIDATE
     if live.probabilities[len(live.labels)] > CONFIDENT:
         return DUE if is_full else FINISHED  # EM would absorb the candidate before its time.
-    is_alarmed = max(status["excess"], status["lack"]) > ALARM
-    if not is_alarmed:
+    if max(status["excess"], status["lack"]) <= ALARM:
         status["calm_until"] = 0
-    is_alarmed &= status["observed"] >= status["calm_until"]
+    is_alarmed = alarm_length(status) > 0 and status["observed"] >= status["calm_until"]
     return max(reason, SCAN if is_alarmed or status["observed"] >= status["scan"] else FINISHED)
+
+
+@inlined
+def alarm_length(status: Any) -> int:
+    """Of the present run of odd values, if it is worth a look, or else 0. A lull can wait longer."""
+    is_loud = status["excess"] > status["lack"]
+    length = (
+        int(status["observed"] - (status["excess_since"] if is_loud else status["lack_since"])) + 1
+    )
+    is_long = length >= status["patience"] * (1 if is_loud else 2)
+    return length if is_long and max(status["excess"], status["lack"]) > ALARM else 0
 
 
 @inlined

@@ -5,7 +5,7 @@ import math
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.numerics.compiled import inlined, inner, kernel
 from sohmm.filters.numerics.linear import plus
-from sohmm.filters.numerics.special import uniform
+from sohmm.filters.numerics.special import log, uniform
 
 
 @inner
@@ -26,9 +26,13 @@ def forward_backward(
     `work` is at least (2, K).
     """
     states = len(likelihoods)
-    # With the size known the compiler unrolls the loops over states, which doubles the speed.
+    for index in range(len(pairs)):
+        for origin in range(states):
+            for to in range(states):
+                pairs[index, origin, to] = 0.0
     if states == 1:
-        return _sweep(1, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
+        return _alone(likelihoods[0], kind, filtered[0], smoothed[0], pairs)
+    # With the size known the compiler unrolls the loops over states, which doubles the speed.
     if states == 2:
         return _sweep(2, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
     if states == 3:
@@ -36,6 +40,22 @@ def forward_backward(
     if states == 4:
         return _sweep(4, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
     return _sweep(states, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
+
+
+@inner
+def _alone(
+    likelihoods: Floats, kind: Ints, filtered: Floats, smoothed: Floats, pairs: Floats
+) -> float:
+    total = 0.0
+    for t in range(len(kind)):
+        filtered[t] = smoothed[t] = 1.0
+        total = plus(total, log(likelihoods[t]))
+    for index in range(len(pairs)):
+        steps = 0
+        for t in range(1, len(kind)):
+            steps += kind[t] == index
+        pairs[index, 0, 0] = steps
+    return total
 
 
 @inlined
@@ -69,10 +89,6 @@ def _sweep(
             filtered[to, t] = ahead[to] * (likelihoods[to, t] * rescale)
             total += filtered[to, t]
 
-    for index in range(len(pairs)):
-        for origin in range(states):
-            for to in range(states):
-                pairs[index, origin, to] = 0.0
     # `smoothed` holds the predictions until this pass replaces them; `ratio` is new over old.
     for k in range(states if length else 0):
         back = filtered[k, length - 1] / total

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Floats, Ints, ones
 from sohmm.filters.dynamics.chain import RESTART
 from sohmm.filters.emissions.layout import COUNTS, Rows
 from sohmm.filters.inference.effects import combined, gain, is_no_reading, take_out
@@ -219,7 +219,7 @@ def by_row(window: Window) -> dict[str, Any]:
 def empty_rows(window: Window, length: int, family: int) -> Rows:
     columns = len(window.unit)
     values = np.zeros((len(window.spans) * columns, length))
-    exposure = np.ones((columns * (family == COUNTS), length))
+    exposure = ones(columns * (family == COUNTS), length)
     return Rows(values, np.zeros((length, columns), bool), np.zeros(length, bool), exposure)
 
 

@@ -77,9 +77,12 @@ class Registry:
     def holds(self, n_states: int | None) -> Ints:
         """How firmly each state is held. Once no label is left, a merger would waste one."""
         least = FREE if self.may_issue(n_states) else GIVEN
-        holds = np.array([max(self.entries[label].hold, least) for label in self.labels])
-        holds[self.guests] = FREE
-        return holds
+        return np.array(
+            [
+                FREE if state in self.guests else max(self.entries[label].hold, least)
+                for state, label in enumerate(self.labels)
+            ]
+        )
 
     def drop(self, states: Flags) -> None:
         """Follow the model, which has lost these states."""

@@ -1,15 +1,16 @@
 """Ways to divide a state's rows in two, as starting points for EM."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
-from sohmm.filters.emissions.layout import CATEGORICAL
+from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.learning.trial import Trial
 from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inner, kernel
-from sohmm.filters.numerics.linear import dot
+from sohmm.filters.numerics.linear import dot, plus, total_of
 
 # Rows on each side of a moving average: enough to see a shift of one standard deviation.
 SMOOTHING = 4
@@ -24,6 +25,8 @@ ALIKE = 0.2
 MOST_CLUSTERS, CLUSTER_RATIO = 8, 1.2
 # Clusters whose clarity falls short by more than this many nats a row are not tried.
 VAGUEST = 0.2
+# Nats for a switch between pieces, which EM will make fewer.
+SWITCH_COST = 1.0
 # Columns are compared on about this many rows.
 CLUSTER_ROWS = 256
 # Categories are cut by this many of their commonest symbols.
@@ -36,6 +39,7 @@ class Lines(NamedTuple):
     raw: Floats  # (T,) the first column as it is
     values: Floats  # (d, T)
     residuals: Floats  # the same array if the state ignores its past
+    unexplained: float  # the log of the share of their spread that it leaves, over all columns
     strays: Flags  # (T,) rows that the state takes for outliers
     level: Floats  # (T,) the values along their main direction
     smooth_level: Floats | None  # (T,) the same for a moving average, if that varies enough
@@ -52,16 +56,22 @@ def lines(trial: Trial, state: int, index: Ints) -> Lines:
         values = residuals = _standardise(1.0 * (raw == commonest))
     else:
         values = residuals = _standardise(raw)
-    following = mixture.weight[modes:-1] * (mixture.owner == state)
-    if following.any():
-        coefficients = mixture.densities.coefficients[modes + following.argmax()]
-        lags = rows[columns:].take(index, axis=1).reshape(-1, columns, len(index))
-        residuals = _standardise(raw - np.einsum("jp,pjt->jt", coefficients, lags))
+    following, unexplained = mixture.weight[modes:-1] * (mixture.owner == state), 0.0
+    if following[mode := following.argmax()] > 0:
+        densities, lags = mixture.densities, rows[columns:].take(index, axis=1)
+        lags = (
+            lags.reshape(-1, columns, len(index))
+            * densities.coefficients[modes + mode].T[..., None]
+        )
+        residuals = _standardise(raw - lags.sum(axis=0))
+        if trial.block.space.family == REAL:
+            unexplained = np.log(densities.scale[modes + mode] / densities.scale[mode]).sum()
     return Lines(
         raw[0],
         values,
         residuals,
-        trial.fit.posterior.share[-1, index] > 0.5,
+        unexplained,
+        trial.fit.posterior.share[-1][index] > 0.5,
         _principal(values),
         _persistent(values, SMOOTHING),
     )
@@ -71,10 +81,34 @@ def state_cuts(rows: Lines, shares: Floats) -> Iterator[Ints]:
     """Drafts of several states, as a number for each row. `shares` are of the present modes."""
     yield from (cut.astype(np.int64) for cut in _halves(rows))
     yield from level_clusters(rows)
-    if rows.strays.sum() >= 4:
+    if np.count_nonzero(rows.strays) >= 4:
         yield rows.strays.astype(np.int64)
     if len(shares) > 1:
         yield shares.argmax(axis=0)
+
+
+def promise(rows: Lines, cut: Ints) -> float:
+    """Roughly the nats by which the levels of some pieces beat the state's autoregression."""
+    return len(cut) * rows.unexplained + _gain_of(rows.values, cut) if rows.unexplained else 0.0
+
+
+@allocating_kernel
+def _gain_of(values: Floats, cut: Ints) -> float:
+    """Over a single normal law, less the cost of the switches."""
+    gain, length = 0.0, len(cut)
+    for t in range(1, length):
+        gain -= SWITCH_COST * (cut[t] != cut[t - 1])
+    for line in values:
+        sums = np.zeros((MOST_CLUSTERS, 3))
+        for t in range(length):
+            sums[cut[t], 0] += 1
+            sums[cut[t], 1] += line[t]
+            sums[cut[t], 2] += line[t] * line[t]
+        for piece in range(MOST_CLUSTERS if dot(line, line, length) > 0 else 0):
+            size, first, second = sums[piece, 0], sums[piece, 1], sums[piece, 2]
+            if size > 1:
+                gain -= 0.5 * size * math.log((second - first * first / size) / size + 1e-4)
+    return gain
 
 
 def _halves(rows: Lines) -> Iterator[Flags]:
@@ -87,7 +121,7 @@ def _halves(rows: Lines) -> Iterator[Flags]:
     cuts = [_two_means(line) for line in lines if line is not None]
     if _has_memory(rows.level):
         cuts.append(_two_means(rows.level))
-        near = _smooth(rows.level[None], 1)[0][0] * np.sign((rows.level**3).sum())
+        near = _smooth(rows.level[None], 1)[0][0] * np.sign(rows.level @ (rows.level * rows.level))
         cuts.append(near > np.sort(near)[int(0.85 * length)])
     for index, cut in enumerate(cuts):
         smaller = min(size := np.count_nonzero(cut), length - size)
@@ -154,9 +188,9 @@ def _cluster_edges(ordered: Floats) -> tuple[float, Ints]:
         for k in range(clusters):
             size = edges[k + 1] - edges[k]
             within -= (sums[edges[k + 1]] - sums[edges[k]]) ** 2 / size
-            entropy += size * np.log(length / size)
+            entropy += size * math.log(length / size)
         clarity = (
-            -0.5 * length * np.log(max(within / spread, 1e-6))
+            -0.5 * length * math.log(max(within / spread, 1e-6))
             - CLUSTER_RATIO * entropy
             - 2 * clusters
         )
@@ -189,10 +223,10 @@ def _standardise(values: Floats) -> Floats:
             first = second = 0.0
             for t in range(length):
                 deviation = min(max(values[i, t] - centre, -reach), reach)
-                first += deviation / length
-                second += deviation * deviation / length
+                first, second = plus(first, deviation), plus(second, deviation * deviation)
+            first, second = first / length, second / length
             centre, previous = centre + first, spread
-            spread = np.sqrt(max(second - first * first, 1e-300))
+            spread = math.sqrt(max(second - first * first, 1e-300))
             reach = CLIP * spread
             if abs(spread - previous) < 0.1 * spread:
                 break
@@ -214,9 +248,8 @@ def _smooth(lines: Floats, reach: int) -> tuple[Floats, float]:
     """Moving averages, and in standard errors the most that a line resembles its neighbours."""
     result, length, excess = np.empty(lines.shape), lines.shape[1], 0.0
     for i in range(len(lines)):
-        line, total, mean, square, echo = lines[i], 0.0, 0.0, 1e-9, 0.0
-        for t in range(length):
-            mean += line[t] / length
+        line, total, square, echo = lines[i], 0.0, 1e-9, 0.0
+        mean = total_of(line) / length
         for t in range(-reach, length):
             total += line[t + reach] - mean if t + reach < length else 0.0
             total -= line[t - reach - 1] - mean if t > reach else 0.0
@@ -224,7 +257,7 @@ def _smooth(lines: Floats, reach: int) -> tuple[Floats, float]:
                 result[i, t] = total / (min(t + reach + 1, length) - max(t - reach, 0))
                 square += (line[t] - mean) ** 2
                 echo += (line[t] - mean) * (total - line[t] + mean)
-        excess = max(excess, (echo / square + 2 * reach / length) * np.sqrt(length / (4 * reach)))
+        excess = max(excess, (echo / square + 2 * reach / length) * math.sqrt(length / (4 * reach)))
     return result, excess
 
 
@@ -238,9 +271,9 @@ def _has_memory(line: Floats) -> bool:
         size += abs(line[t])
         square += line[t] * line[t]
         power += 1
-    spread = np.sqrt(max(square - size * size / power, 1e-9) * square / power)
+    spread = math.sqrt(max(square - size * size / power, 1e-9) * square / power)
     return bool(
-        max(abs(signed) * np.sqrt(power) / (square + 1e-9), abs(sized) / spread) > SIGNIFICANCE
+        max(abs(signed) * math.sqrt(power) / (square + 1e-9), abs(sized) / spread) > SIGNIFICANCE
     )
 
 

@@ -23,8 +23,12 @@ def _logistic(x: float) -> float:
 
 def weigh(structure: Structure, observed: int, best_surplus: float) -> tuple[float, float]:
     """The chances of a state more, and of a state fewer."""
-    plain = structure.contrast["is_plain"]
-    patience = PLAIN_PATIENCE if len(plain) and plain.all() else FAINT_PATIENCE
+    faint = (
+        [math.inf]
+        if structure.states == 1
+        else structure.standing[~structure.contrast["is_plain"]].tolist()
+    )
+    patience, misfit = FAINT_PATIENCE if faint else PLAIN_PATIENCE, structure.misfit
     # A value that no state explains may have been a brief visit to an unseen one.
     strays = float(structure.trial.fit.posterior.share[-1].sum()) * 25 / (25 + observed)
     reasons = [
@@ -32,13 +36,11 @@ def weigh(structure: Structure, observed: int, best_surplus: float) -> tuple[flo
         0.5 * _logistic(best_surplus / 3),
         0.3 * -math.expm1(-strays),
         # The more that the states leave unexplained, the more their number depends on chance.
-        0.3 * -math.expm1(-3 * max(structure.misfit - 0.02, 0.0)),
+        0.3 * -math.expm1(-3 * max(misfit - 0.02, 0.0)),
     ]
-    standing = np.nan_to_num(structure.standing[~plain], nan=math.inf)
-    weak = 0.3 * _logistic(2 * (1 - standing.min())) if len(standing) else 0.0
-    fewer = weak * max(
-        -math.expm1(-10 * max(structure.misfit, 0.0)), patience / (patience + observed)
-    )
+    least = min((standing for standing in faint if not math.isnan(standing)), default=math.inf)
+    doubt = max(-math.expm1(-10 * max(misfit, 0.0)), patience / (patience + observed))
+    fewer = 0.3 * _logistic(2 * (1 - least)) * doubt
     return 1 - math.prod(1 - chance for chance in reasons), fewer
 
 

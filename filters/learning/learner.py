@@ -35,9 +35,11 @@ WARM_UP_REACH = 10.0
 MOST_EVIDENCE = 16384
 # EM looks again once a state has gained this share of its evidence; with more than a few
 # states, proportionally more, as each look costs more and there are more to ask for one.
-GROWTH, FEW_STATES = 0.3, 8
-# States that are plain noise, and have not changed in this many values, need few rows revisited.
-SETTLED, SETTLED_ROWS = 12_000, 512
+GROWTH, FEW_STATES = 0.6, 8
+# States that are plain noise need few rows revisited once they have not changed in this many values,
+# and can afford no more once they are this many.
+SETTLED, MANY_STATES, FEWEST_ROWS = 12_000, 12, 512
+LEAST_FOLDED = 256
 
 
 class Learner:
@@ -62,17 +64,15 @@ class Learner:
         """Of the rows that EM sees."""
         return self.live.window.marks[self.schedule.lead : self.live.window.clock["size"][0]]
 
-    @property
-    def retained(self) -> int:
-        """Rows that stay in the window after a review. The fewer, the less often it fills."""
-        length, quiet = (
-            stream.window_length(self.settings),
-            self.status["observed"] - self.schedule.changed,
-        )
-        is_plain = length == stream.WINDOW and len(self.live.window.season) == 1
-        return (
-            SETTLED_ROWS if quiet > SETTLED and is_plain and self.model.is_white().all() else length
-        )
+    def surplus(self) -> int:
+        """Rows that leave the window in this review. The fewer stay, the less often it fills."""
+        kept, rows = stream.window_length(self.settings), len(self.marks)
+        if rows > FEWEST_ROWS and kept == stream.WINDOW and len(self.live.window.season) == 1:
+            is_quiet = self.status["observed"] - self.schedule.changed > SETTLED
+            if (is_quiet or self.model.states > MANY_STATES) and self.model.is_white().all():
+                kept = FEWEST_ROWS
+        # Whole blocks of every rung, so that the ladder need only be shifted.
+        return (rows - kept) // WIDEST * WIDEST * (rows >= kept + LEAST_FOLDED)
 
     def block(self) -> Block:
         decay = 0.5 ** (1 / self.settings.half_life) if self.settings.half_life else 1.0
@@ -203,8 +203,7 @@ class Learner:
     def adopt(self, structure: Structure, reseed: bool) -> None:
         """Put the model in the filter, whose particles go on unless `reseed` is set."""
         trial, observed, stays = structure.trial, int(self.status["observed"]), None
-        # Whole blocks of every rung, so that the ladder need only be shifted.
-        surplus = (len(self.marks) - self.retained) // WIDEST * WIDEST
+        surplus = self.surplus()
         self.model = model = trial.model
         self.marks["state"] = trial.path
         self.live.window.marks["state"][: self.schedule.lead] = 0  # Theirs may be gone.
@@ -212,9 +211,10 @@ class Learner:
         pool_rates(model.total.moves, model.rates)
         chances = self.live.probabilities
         self.live = live = stream.with_model(self.live, model)
-        past = [self.past_stays[:, list(origin)].sum(axis=1) for origin in structure.origins]
-        self.past_stays = np.stack(past, axis=1)
+        before, self.past_stays = self.past_stays, np.zeros((2, *live.hazards.shape))
         if live.hazards.shape[1]:
+            for state, origin in enumerate(structure.origins):
+                self.past_stays[:, state] = before[:, list(origin)].sum(axis=1)
             seed = self.settings.seed + observed
             stays = Stays.draw(trial, self.marks, self.schedule.first_age, seed)
             live.hazards[:] = estimate_hazards(self.past_stays + stays.counts(), model.rates)

@@ -10,10 +10,13 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.inference.run import LEAST_SUPPORT
-from sohmm.filters.learning import cuts, trust
+from sohmm.filters.learning import trust
 from sohmm.filters.learning.contrast import contrast
+from sohmm.filters.learning.layout import Posterior
 from sohmm.filters.learning.trial import Part, Trial, sub_block
 from sohmm.filters.limits import MAX_MODES
+from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.linear import total_of
 
 # A state costs this times the log of the rows, so that chance never adds up, and this many nats for
 # each nat that its labels take to write down.
@@ -42,21 +45,29 @@ LEAST_SHARE = 0.02
 
 def value(trial: Trial) -> float:
     """The log likelihood, less what the parameters, the states and the modes cost."""
-    mixture, floor = trial.model.mixture, trial.block.space.floor
-    modes, (states, rows) = len(mixture.owner), trial.smoothed.shape
-    sizes = trial.smoothed.sum(axis=1) + 1e-9
-    price = states * STATE_COST * math.log(rows) + modes * len(floor) * YOUTH_COST / rows
-    price += LABEL_COST * float(sizes @ np.log(rows / sizes))
+    space, modes, (states, rows) = (
+        trial.block.space,
+        len(trial.model.mixture.owner),
+        trial.smoothed.shape,
+    )
+    price = states * STATE_COST * math.log(rows) + modes * len(space.floor) * YOUTH_COST / rows
+    if states > 1:
+        price += LABEL_COST * _entropy(trial.smoothed.sum(axis=1).tolist())
     # Among many symbols, some choice of them always seems to take turns with the rest.
-    price += 0.5 * (states - 1) * max(trial.block.space.symbols - FEW_SYMBOLS, 0)
-    return float(trial.score - price - (modes - states) * (MODE_COST + MODE_ROW_COST * rows))
+    price += 0.5 * (states - 1) * max(space.symbols - FEW_SYMBOLS, 0)
+    return trial.score - price - (modes - states) * (MODE_COST + MODE_ROW_COST * rows)
+
+
+def _entropy(sizes: list[float]) -> float:
+    """Nats to say which of some states each row is in."""
+    return sum(size * math.log(sum(sizes) / (size + 1e-9)) for size in sizes)
 
 
 def own_rows(trial: Trial, *states: int) -> tuple[Ints, Floats]:
     """The rows of one state or two, and the share of each of their modes in them."""
-    index = np.flatnonzero((trial.path == states[0]) | (trial.path == states[-1]))
-    shares = np.concatenate([trial.parts[state].shares[:, index] for state in states])
-    return index, shares / trial.smoothed[list(states)][:, index].sum(axis=0)
+    index = ((trial.path == states[0]) | (trial.path == states[-1])).nonzero()[0]
+    shares = np.concatenate([trial.parts[state].shares.take(index, 1) for state in states])
+    return index, shares / sum(trial.smoothed[state][index] for state in states)
 
 
 def fitted(trial: Trial, index: Ints, *shares: Floats, with_lags: bool = True) -> Trial:
@@ -68,60 +79,78 @@ def fitted(trial: Trial, index: Ints, *shares: Floats, with_lags: bool = True) -
 def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float) -> float:
     """Nats by which some states earn their place as regimes, given their gain over a single one."""
     figures, path, count = contrast(states)[0], states.path, states.model.states
-    firsts, longest = np.flatnonzero(np.diff(path, prepend=-1)), np.zeros(count)
-    np.maximum.at(longest, path[firsts], np.diff(firsts, append=len(path)))
-    sizes = states.model.by_state(states.model.total.level.count) + 0.5
-    wins = np.bincount(path, states.fit.posterior.likelihoods.argmax(axis=0) == path, count)
-    least = LEAST_SUPPORT
+    sizes, least = (
+        (states.model.by_state(states.model.total.level.count) + 0.5).tolist(),
+        LEAST_SUPPORT,
+    )
+    tallies = np.zeros((3, count), np.int64)
+    _count_stays(states.fit.posterior, path, tallies)
+    stays, longest, wins = tallies.tolist()
     # A column that repeats another counts the gain from any cut a second time.
-    gain -= 0.5 * _repeats(states) * float(sizes @ np.log(sizes.sum() / sizes))
+    gain -= 0.5 * _repeats(states) * _entropy(sizes)
     if states.block.space.family != CATEGORICAL:
-        is_faint, ramp = (
-            figures["distance"].min() < trust.PLAIN,
-            _ramp_gain(states.block.rows.values),
-        )
-        if is_faint and len(firsts) <= RECURRENCE * (count - 1):
-            gain -= ramp + SINGLE_CUT_COST * (figures["distance"].min() < SAME_LEVEL)
+        nearest, ramp = min(figures["distance"].tolist()), _ramp_gain(states.block.rows.values)
+        if nearest < trust.PLAIN and sum(stays) <= RECURRENCE * (count - 1):
+            gain -= ramp + SINGLE_CUT_COST * (nearest < SAME_LEVEL)
             least *= 2
         elif ramp > RAMP_SHARE * gain:
             gain -= ramp
-    is_frequent = sizes >= max(2 * LEAST_SUPPORT, LEAST_SHARE * len(path))
-    are_regimes = (
-        (sizes >= np.maximum(least, least_stay * np.bincount(path[firsts], minlength=count))).all()
-        and (wins >= LEAST_SUPPORT).all()
-        and ((longest >= LEAST_SUPPORT) | is_frequent).all()
-        and all(trust.are_regimes(f, 1.0) and not trust.are_halves(f, len(path)) for f in figures)
-    )
+    frequent = max(2 * LEAST_SUPPORT, LEAST_SHARE * len(path))
+    are_regimes = all(
+        sizes[k] >= max(least, least_stay * stays[k])
+        and wins[k] >= LEAST_SUPPORT
+        and (longest[k] >= LEAST_SUPPORT or sizes[k] >= frequent)
+        for k in range(count)
+    ) and all(trust.are_regimes(f, 1.0) and not trust.are_halves(f, len(path)) for f in figures)
     rest = gain - BIRTH_MARGIN - BIRTH_DISTRUST * trust.distrust(figures, len(path), elsewhere)
     return rest if are_regimes else min(rest, 0.0) - 1
 
 
+@kernel
+def _count_stays(posterior: Posterior, path: Ints, out: Ints) -> None:
+    """Each state's stays, the longest of them, and those of its rows that its density wins."""
+    length = 0
+    for t in range(len(path)):
+        own, length = path[t], length + 1 if t and path[t] == path[t - 1] else 1
+        wins = True
+        for other in range(out.shape[1]):
+            wins &= posterior.likelihoods[own, t] >= posterior.likelihoods[other, t]
+        out[0, own] += length == 1
+        out[1, own], out[2, own] = max(out[1, own], length), out[2, own] + wins
+
+
 def _repeats(states: Trial) -> int:
     """How many of the columns that vary within the states are fixed by the others."""
-    floor, rows = states.block.space.floor, len(states.path)
-    if len(floor) == 1 or rows < 3 * len(floor):
+    floor, level = states.block.space.floor, states.model.total.level
+    if len(floor) == 1 or len(states.path) < 3 * len(floor):
         return 0
-    apart = states.block.rows.values[: len(floor)] - states.model.means().T @ states.smoothed
-    apart = apart[apart.var(axis=1) > floor]
-    return int((np.linalg.eigvalsh(np.corrcoef(apart)) < REPEATED).sum()) if len(apart) > 1 else 0
+    scatter = level.scatter.sum(axis=0)
+    varies = (scatter.diagonal() > floor * len(states.path)).nonzero()[0]
+    scales = np.sqrt(scatter.diagonal()[varies])
+    correlations = scatter.take(varies, 0).take(varies, 1) / scales / scales[:, None]
+    return int(np.count_nonzero(np.linalg.eigvalsh(correlations) < REPEATED))
 
 
+@kernel
 def _ramp_gain(values: Floats) -> float:
     """What a straight line through each column would gain, beyond what its previous value does."""
-    steps = np.linspace(-1, 1, values.shape[1])
-    apart = values - values.mean(axis=1, keepdims=True)
-    squares = (apart * apart).sum(axis=1) + 1e-300
-    by_line = (apart @ steps) ** 2 / squares / (steps @ steps)
-    by_previous = ((apart[:, 1:] * apart[:, :-1]).sum(axis=1) / squares) ** 2
-    gains = np.log((1.000001 - by_previous) / (1.000001 - by_line))
-    return float(0.5 * len(steps) * np.maximum(gains, 0.0).sum())
+    length, gain = values.shape[1], 0.0
+    for j in range(len(values)):
+        mean, squares, slope, echo, before = total_of(values[j]) / length, 1e-300, 0.0, 0.0, 0.0
+        for t in range(length):
+            apart = values[j, t] - mean
+            squares, slope = squares + apart * apart, slope + apart * (t - (length - 1) / 2)
+            echo, before = echo + apart * before, apart
+        by_line = slope / squares * slope * 12 / (length * (length * length - 1.0))
+        gain += max(math.log((1.000001 - (echo / squares) ** 2) / (1.000001 - by_line)), 0.0)
+    return 0.5 * length * gain
 
 
 def birth_surplus(trial: Trial, parent: int, index: Ints, onset: int, elsewhere: float) -> float:
     """Of the rows from `onset` on as a state of their own, beside these rows of their parent."""
-    index = np.append(index, np.arange(onset, len(trial.path)))
+    index = np.concatenate([index, np.arange(onset, len(trial.path))])
     recent = index >= onset
-    shares = trial.parts[parent].shares[:, index] * ~recent
+    shares = trial.parts[parent].shares.take(index, 1) * ~recent
     two = fitted(trial, index, shares, recent[None].astype(float), with_lags=False).converge(2)
     shares[shares.sum(axis=1).argmax()] += recent
     return surplus(two, value(two) - value(fitted(trial, index, shares).converge(3)), 1, elsewhere)
@@ -146,20 +175,3 @@ def pays_apart(trial: Trial, first: int, second: int, figures: np.void) -> bool:
         apart > value(fitted(trial, index, draft).converge(3))
         for draft in drafts[: 1 if trial.block.space.family == CATEGORICAL else 2]
     )
-
-
-def best_modes(state: Trial, rows: cuts.Lines) -> Trial:
-    """A single state with a mode more or fewer, if that pays."""
-    shares, drafts = state.parts[0].shares, []
-    if state.block.space.family == CATEGORICAL:
-        return state
-    if len(shares) > 1:
-        least = shares.sum(axis=1).argmin()
-        drafts.append(np.delete(shares, least, axis=0))
-        drafts[0][drafts[0].sum(axis=1).argmax()] += shares[least]
-    for cut in cuts.mode_cuts(rows) if len(shares) < MAX_MODES else ():
-        minority = cut if 2 * cut.sum() < len(cut) else ~cut
-        if minority.sum() >= max(3, LEAST_SHARE * len(cut)):
-            drafts.append(np.vstack([shares * ~minority, minority]))
-    rivals = [state.draft([Part(draft)]).converge(6, state.score) for draft in drafts]
-    return max([state, *rivals], key=value)

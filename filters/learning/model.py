@@ -1,5 +1,6 @@
 """A model as EM last left it, and what its states look like."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -7,10 +8,18 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints, Records
 from sohmm.filters.emissions.lags import UNIT_ROOT
-from sohmm.filters.emissions.layout import REAL, Mixture, empty_mixture, empty_moments
+from sohmm.filters.emissions.layout import (
+    CATEGORICAL,
+    REAL,
+    Mixture,
+    Moments,
+    empty_mixture,
+    empty_moments,
+)
 from sohmm.filters.inference.partings import by_density
 from sohmm.filters.learning.layout import Evidence
 from sohmm.filters.learning.maximisation import PRIOR_TAIL
+from sohmm.filters.numerics.compiled import kernel
 
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
@@ -41,9 +50,8 @@ class Model:
         """Sum an array over the modes of each state."""
         if len(per_mode) == self.states:
             return per_mode.copy()
-        sums = np.zeros((self.states, *per_mode.shape[1:]))
-        np.add.at(sums, self.mixture.owner, per_mode)
-        return sums
+        firsts = self.mixture.owner.searchsorted(np.arange(self.states))
+        return np.add.reduceat(per_mode, firsts)
 
     def is_white(self) -> Flags:
         """Whether each state ignores its past."""
@@ -57,20 +65,16 @@ class Model:
 
     def means(self) -> Floats:
         """(K, d) in the window's units, or (K, symbols) probabilities."""
-        locations = self.mixture.densities.location[: len(self.mixture.owner)]
-        return self.by_state(self.mode_weights()[:, None] * locations)
+        return self._moments(CATEGORICAL)[0]
 
     def spreads(self, family: int) -> Floats:
         """(K, d) standard deviations of each state's values."""
-        modes, level = len(self.mixture.owner), self.total.level
-        locations = self.mixture.densities.location[:modes]
-        if family == REAL:
-            scatter = np.diagonal(level.scatter, axis1=1, axis2=2)
-            within = scatter / np.maximum(level.weight, 1e-9)[:, None] / (1 - 2 * self.mixture.tail)
-        else:
-            within = locations + self.mixture.densities.scale[:modes] * locations**2
-        between = (locations - self.means()[self.mixture.owner]) ** 2
-        return np.sqrt(self.by_state(self.mode_weights()[:, None] * (within + between)))
+        return self._moments(family)[1]
+
+    def _moments(self, family: int) -> Floats:
+        moments = np.zeros((2, self.states, self.mixture.densities.location.shape[1]))
+        _set_moments(self.mixture, self.total.level, family, moments)
+        return moments
 
     def drifts(self, spans: Ints) -> Floats:
         """(K, d) slope a step of the states and columns that have a unit root, else NaN."""
@@ -92,21 +96,43 @@ class Model:
         return int(np.max(np.nonzero(active)[2], initial=-1)) + 1
 
 
+@kernel
+def _set_moments(mixture: Mixture, level: Moments, family: int, out: Floats) -> None:
+    """Mix each state's modes. Categories have no spreads."""
+    owner, densities, first = mixture.owner, mixture.densities, 0
+    for state in range(out.shape[1]):
+        end, whole = first, 0.0
+        while end < len(owner) and owner[end] == state:
+            end, whole = end + 1, whole + mixture.weight[end] + mixture.weight[len(owner) + end]
+        for j in range(out.shape[2]):
+            mean = variance = 0.0
+            for mode in range(first, end):
+                share = (mixture.weight[mode] + mixture.weight[len(owner) + mode]) / whole
+                mean += share * densities.location[mode, j]
+            for mode in range(first, end if family != CATEGORICAL else 0):
+                share = (mixture.weight[mode] + mixture.weight[len(owner) + mode]) / whole
+                location = densities.location[mode, j]
+                within = location + densities.scale[mode, j] * location**2
+                if family == REAL:
+                    within = level.scatter[mode, j, j] / max(level.weight[mode], 1e-9)
+                    within /= 1 - 2 * mixture.tail[0]
+                variance += share * (within + (location - mean) ** 2)
+            out[0, state, j], out[1, state, j] = mean, math.sqrt(variance)
+        first = end
+
+
 def empty_evidence(family: int, modes: int, states: int, columns: int, features: int) -> Evidence:
-    return Evidence(
-        level=empty_moments(family, modes, columns),
-        lagged=empty_moments(REAL, modes, columns * (features + 1) if features else 0),
-        resets=np.zeros(modes),
-        outliers=np.zeros(states),
-        moves=np.zeros((states, states)),
-    )
+    level = empty_moments(family, modes, columns)
+    lagged = empty_moments(REAL, modes, columns * (features + 1) if features else 0)
+    return Evidence(level, lagged, np.zeros(modes), np.zeros(states), np.zeros((states, states)))
 
 
 def empty_model(family: int, owner: Ints, columns: int, features: int) -> Model:
-    states = int(owner.max(initial=-1)) + 1
+    states = int(owner[-1]) + 1 if len(owner) else 0
     mixture = empty_mixture(family, owner, columns, features)
     mixture.tail[0] = PRIOR_TAIL
-    past, total = (empty_evidence(family, len(owner), states, columns, features) for _ in range(2))
+    sizes = family, len(owner), states, columns, features
+    past, total = empty_evidence(*sizes), empty_evidence(*sizes)
     return Model(mixture, np.zeros((states, states)), past, total, by_density(states))
 
 

@@ -8,13 +8,19 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.inference import run
 from sohmm.filters.learning import doubt, fleet, moves, staircase, stream
 from sohmm.filters.learning.learner import Learner
+from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
 from sohmm.filters.learning.revising import revised
+from sohmm.filters.learning.samples import Rows
 from sohmm.filters.learning.search import FREE, Search
 from sohmm.filters.learning.structure import Structure
 
 # A run of odd values that has led nowhere in this many rows is how the stream is.
 LONGEST_ALARM = 128
+# Until then, it is looked into each time that it has grown by this share.
+ALARM_GROWTH = 0.6
+# The share of a run that the filter may have given to other states.
+STRAY_SHARE = 0.0
 # A search divides only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08
 # Nats a row of misfit at which a change of states counts as churn.
@@ -39,17 +45,16 @@ class Review:
         observed, proposed, onset = int(status["observed"]), self._proposed(), 0
         status["scan"] = observed + schedule.scan_gap(observed)
         if not status["warming"] and self.reason != run.NOVELTY:
-            since, schedule.scanned = observed - schedule.scanned, observed
-            onset = self.search.onset(
-                learner.rows(),
-                learner.live.space,
-                since,
-                proposed,
-                self._is_white() or (bool(learner.baseline.in_force)),
-            )
+            rows, is_white = learner.rows(), self._is_white()
+            is_plain = is_white or bool(learner.baseline.in_force)
+            since = schedule.note_scan(observed)
+            onset = self.search.onset(rows, learner.live.space, since, proposed, is_plain)
             schedule.onset_chance = doubt.chance_of_onset(self.search.best_gap)
-        if self.reason == run.SCAN and not onset and not (proposed and self._is_white()):
-            return None
+            status["patience"] = schedule.patience
+            if self.reason == run.SCAN and not (
+                onset or is_white and self._may_be_new(rows, proposed)
+            ):
+                return None
 
         self.search.margin = schedule.margin(observed, learner.explainer().awaits_season())
         trial = learner.refit(self.reason)
@@ -61,7 +66,10 @@ class Review:
             self._calm()
             structure, is_due, self.search.is_retrial = None, True, True
         else:
-            start = Structure.of(learner.with_season(trial) if is_due else trial, learner.rows())
+            is_declared = learner.settings.counted_period is not None
+            if is_due and (is_declared or schedule.is_season_due(observed)):
+                trial = learner.with_season(trial)
+            start = Structure.of(trial, learner.rows())
             structure = self._born(start, onset, proposed)
         if structure is None:
             structure = self._searched(start) if is_due else start
@@ -73,6 +81,7 @@ class Review:
             is_unsound = structure.states < start.states or structure.misfit > UNSOUND
             merged = max(start.states - structure.states, 0) * (not self.search.is_retrial)
             schedule.note_change(observed, is_unsound, merged)
+            status["patience"] = schedule.patience
             self._calm()
         schedule.more, schedule.fewer = doubt.weigh(structure, observed, self.search.best_surplus)
         schedule.salience = structure.salience
@@ -86,16 +95,25 @@ class Review:
             particles = stream.particles_of(self.learner.live)
             age = particles[(particles["weight"] * particles["owned"]).argmax()]["age"]
             return max(len(slots) - int((slots[-age:] > slots[-1] - age).sum()), 0)
-        if max(status["excess"], status["lack"]) <= run.ALARM:
+        if not (length := run.alarm_length(status)):
             return 0
-        since = status["excess_since" if status["excess"] > status["lack"] else "lack_since"]
-        length = int(status["observed"] - since) + 1
         if length > LONGEST_ALARM:
             self._calm()
             return 0
         if status["observed"] >= status["calm_until"]:
-            status["calm_until"] = status["observed"] + max(length // 3, 2)
+            status["calm_until"] = status["observed"] + max(int(ALARM_GROWTH * length), 2)
+            self.learner.schedule.note_alarm(length)
         return max(len(slots) - length, 1)
+
+    def _may_be_new(self, rows: Rows, onset: int) -> bool:
+        """Odd values that span a switch between known states are explained by it."""
+        path = rows.paths[1]
+        if not onset or np.count_nonzero(path[onset + 1 :] != path[-1]) > STRAY_SHARE * (
+            len(path) - onset
+        ):
+            return False
+        values = self.learner.live.window.adjusted[self.learner.schedule.lead :]
+        return not has_precedent(values[: len(path)].T, path, onset, self.learner.live.space)
 
     def _calm(self) -> None:
         status = self.learner.status
@@ -107,7 +125,6 @@ class Review:
 
     def _born(self, start: Structure, onset: int, proposed: int) -> Structure | None:
         born = self.search.birth(start, onset) if onset else None
-        # Odd values that span a switch between known states are explained by it.
         is_one_stay = proposed and (start.trial.path[proposed + 1 :] == start.trial.path[-1]).all()
         if born is None and (is_one_stay or self.reason == run.CANDIDATE):
             born = self.search.candidate(start, proposed)
@@ -133,11 +150,11 @@ class Review:
         if drifted := self._drifted(start):
             return drifted
         if (observed := int(learner.status["observed"])) >= schedule.next_division:
-            smoothed = start.trial.smoothed
+            smoothed, with_modes = start.trial.smoothed, schedule.are_modes_due(observed)
             recent = smoothed[:, -max(observed - schedule.divided, 1) :].sum(axis=1)
             for state in np.flatnonzero(recent > SUSPECT_SHARE * smoothed.sum(axis=1)).tolist():
                 if structure.states == start.states:
-                    structure = search.division(structure, state) or structure
+                    structure = search.division(structure, state, with_modes) or structure
             schedule.plan_division(observed, search.best_surplus)
         while 1 < structure.states <= start.states:
             if not (merged := search.merger(structure, learner.references(structure))):
@@ -152,7 +169,7 @@ class Review:
         together, or if most of its columns have stayed. `is_pressed` asks only whether they have
         moved together, by the little that is about to make a new state.
         """
-        if structure.sizes.max() < 2 * SETTLED:
+        if max(structure.sizes.tolist()) < 2 * SETTLED:
             return None
         references, path = self.learner.references(structure), structure.trial.path
         present = np.flatnonzero(np.bincount(path) >= LEAST_ROWS)

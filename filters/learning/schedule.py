@@ -10,10 +10,14 @@ from sohmm.filters.learning.stream import WINDOW
 # while nothing changes. An alarm calls one sooner.
 SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 3, 64, 1024
 # Likewise a search, which takes EM.
-SEARCH_GROWTH, LONGEST_SEARCH_GAP = 0.2, 32768
+SEARCH_GROWTH, LONGEST_SEARCH_GAP = 0.4, 32768
+# Seasons and modes are sought only in a search, once this share of the window is new.
+SEASON_GROWTH, MODE_GROWTH = 0.45, 0.45
+# An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
+MOST_PATIENCE, PATIENCE_HALF_LIFE = 16, 1000.0
 # A division that falls this many nats short is given up. After this many values, one that falls
 # further short also makes the next wait.
-HOPE, PATIENCE = 10.0, 600
+HOPE, DIVIDED_OFTEN = 10.0, 600
 # Each candidate that is turned down makes the next need this many more nats, for a while.
 REFUSAL_COST, MOST_REFUSALS = 2.0, 16
 # Churn halves in this many values. It doubles the rows that a new state needs, up to a limit.
@@ -44,7 +48,11 @@ class Schedule:
     """How much wider than need be the gaps between the main states are."""
     refusals: int = 0
     """Candidates lately turned down. Each makes the next need more evidence."""
+    patience: float = 0.0
+    """Values that an alarm must last."""
     scanned: int = 0
+    seasoned: int = 0
+    remoded: int = 0
     divided: int = 0
     next_search: int = 0
     next_division: int = 0
@@ -65,6 +73,25 @@ class Schedule:
         )
         return int(max(LEAST_GAP, min(SCAN_GROWTH * observed, longest)))
 
+    def note_scan(self, observed: int) -> int:
+        """Return how many values are new."""
+        since, self.scanned = observed - self.scanned, observed
+        self.patience *= 0.5 ** (max(since, 0) / PATIENCE_HALF_LIFE)
+        return since
+
+    def note_alarm(self, length: int) -> None:
+        self.patience = max(self.patience, min(length + 1, MOST_PATIENCE))
+
+    def is_season_due(self, observed: int) -> bool:
+        if is_due := observed - self.seasoned >= SEASON_GROWTH * min(observed, WINDOW):
+            self.seasoned = observed
+        return is_due
+
+    def are_modes_due(self, observed: int) -> bool:
+        if is_due := observed - self.remoded >= MODE_GROWTH * min(observed, WINDOW):
+            self.remoded = observed
+        return is_due
+
     def _search_gap(self, observed: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
         age = max(min(observed, WINDOW), observed - self.changed)
@@ -76,7 +103,7 @@ class Schedule:
 
     def plan_division(self, observed: int, best_surplus: float) -> None:
         """The further the best division fell short, the more searches pass before the next."""
-        skipped = min(max(-best_surplus / HOPE - 1, 0), 4) * (observed > PATIENCE)
+        skipped = min(max(-best_surplus / HOPE - 1, 0), 4) * (observed > DIVIDED_OFTEN)
         self.divided, self.next_division = (
             observed,
             observed + int(skipped * self._search_gap(observed)),
@@ -90,7 +117,7 @@ class Schedule:
         self.churn = min(self._churn(observed) + is_unsound, MOST_CHURN)
         self.changed, self.refusals, self.next_division = observed, self.refusals // 2, 0
         self.next_search = min(self.next_search, observed + self._search_gap(observed))
-        self.onset_chance = 0.0
+        self.onset_chance = self.patience = 0.0
 
     def _churn(self, observed: int) -> float:
         return float(self.churn * 0.5 ** (max(observed - self.changed, 0) / CHURN_HALF_LIFE))

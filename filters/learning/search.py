@@ -12,9 +12,10 @@ import numpy as np
 from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL, Space
 from sohmm.filters.inference.run import LEAST_SUPPORT
-from sohmm.filters.learning import cuts, gap, likelihood, moves, trust
+from sohmm.filters.learning import gap, likelihood, moves, trust
+from sohmm.filters.learning.division import Division
 from sohmm.filters.learning.fleet import counterpart
-from sohmm.filters.learning.likelihood import fitted, own_rows, surplus, value
+from sohmm.filters.learning.likelihood import own_rows
 from sohmm.filters.learning.onsets import scan
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import References
@@ -22,6 +23,7 @@ from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
 from sohmm.filters.learning.schedule import HOPE
 from sohmm.filters.learning.structure import Structure, all_pairs
 from sohmm.filters.learning.survey import ONLY_GAPS, survey
+from sohmm.filters.learning.trial import Trial
 
 # How firmly a state is held. One that was given is never divided, and merges only by taking in a
 # free one. One that has a name does not merge at all.
@@ -31,8 +33,8 @@ CROWDING = 0.18
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
 # rows, which is too vague to be far from anything.
 VETO, SMALL_VETO = 0.85, 0.4
-# Passes of EM for a division, which stops sooner once it converges or cannot catch up.
-PASSES = 8
+# A state with this many nats a row of misfit is first divided on this many of its latest rows.
+ROUGH, FEW_ROWS = 0.1, 384
 # Fewer rows than this are not divided: a plain step among them is a candidate anyway.
 LEAST_DIVIDED = 16
 # A candidate is weighed against this many of the latest rows of the state that it left.
@@ -82,8 +84,8 @@ class Search:
             rule = rule._replace(shape_tilt=rule.level_tilt)
         onsets, gaps = scan(rule, rows, space, states, since, proposed, self.support)
         hurdle = self.caution * states**CROWDING
-        for index in np.argsort(-gaps, kind="stable")[:2].tolist():
-            onset, least = int(onsets[index]), float(gaps[index])
+        for widest, onset in sorted(zip(gaps.tolist(), onsets.tolist(), strict=True))[:-3:-1]:
+            least = widest
             if least > hurdle and states > 1:
                 path = rows.paths[1].copy()
                 path[onset:] = states
@@ -106,7 +108,7 @@ class Search:
             np.arange(structure.states) < len(self.given)
         )
         is_near = structure.distances(rows)[is_new_here] < SAME_LEVEL
-        if is_near.any() or has_precedent(structure, onset):
+        if is_near.any() or _has_precedent(structure, onset):
             return None
         new = moves.born(structure, rows, by_density=False)
         # EM has since moved its borders.
@@ -126,7 +128,7 @@ class Search:
             structure.distances(rows)[state] >= trust.FAINT or self._pays(structure, onset)
         ):
             return moves.renewed(structure, state, rows)
-        if has_precedent(structure, onset) or not self._pays(structure, onset):
+        if _has_precedent(structure, onset) or not self._pays(structure, onset):
             return None
         new = moves.born(structure, rows, by_density=True)
         return new if self._stands(structure, new) and _is_sound(new) else None
@@ -146,31 +148,20 @@ class Search:
         self.best_surplus = max(self.best_surplus, earned)
         return earned > 0
 
-    def division(self, structure: Structure, state: int) -> Structure | None:
+    def division(self, structure: Structure, state: int, with_modes: bool) -> Structure | None:
         """States that take turns within this one, or else other modes for it."""
         trial = structure.trial
         older = trial.model.by_state(trial.model.past.level.count)[state]
         if np.count_nonzero(trial.path == state) < max(LEAST_DIVIDED, min(older, PARENT_ROWS)):
             return None
-        index, shares = own_rows(trial, state)
-        lines, whole = cuts.lines(trial, state, index), fitted(trial, index, shares).converge(3)
-        modal = likelihood.best_modes(whole, lines)
-        baseline, best, most = value(modal), None, 0.0
-        for draft in (
-            cuts.state_cuts(lines, shares) if self._holds(structure)[state] == FREE else ()
-        ):
-            if len(kinds := np.unique(draft)) > 1:
-                parts = fitted(
-                    trial, index, *(draft == kinds[:, None, None]) * 1.0, with_lags=False
-                )
-                earned = gain = (
-                    value(parts.converge(PASSES, baseline - HOPE, finely=True)) - baseline
-                )
-                if gain > -HOPE:
-                    earned = surplus(parts, gain, self.least_stay, structure.misfit_beside(state))
-                    earned -= self.margin
-                self.best_surplus = max(self.best_surplus, earned)
-                best, most = (parts, gain) if earned > 0 and gain > most else (best, most)
+        is_free, (index, shares) = self._holds(structure)[state] == FREE, own_rows(trial, state)
+        # Where the density fits badly only plain states are believed, and few rows show those.
+        few = slice(-FEW_ROWS if structure.misfits[state] > ROUGH * len(index) else 0, None)
+        tried = Division(structure, state, index[few], shares[:, few])
+        best = self._best_pieces(tried) if is_free else None
+        if best is not None and len(tried.index) < len(index):
+            tried = Division(structure, state, index, shares)
+            best = self._best_pieces(tried)
         if best is not None:
             new = moves.divided(structure, state, index, best)
             # A piece may be more of a state that exists already.
@@ -186,7 +177,16 @@ class Search:
             if not (is_usurped or is_idle) and self._stands(structure, new) and _is_sound(new):
                 self.best_surplus = -math.inf
                 return new
-        return None if modal is whole else moves.with_modes(structure, state, index, modal)
+        if with_modes and tried.modal is not None:
+            return moves.with_modes(structure, state, tried.index, tried.modal)
+        return None
+
+    def _best_pieces(self, division: Division) -> Trial | None:
+        best, most = None, 0.0
+        for pieces, gain, earned in division.attempts(self.least_stay, self.margin):
+            self.best_surplus = max(self.best_surplus, earned)
+            best, most = (pieces, gain) if earned > 0 and gain > most else (best, most)
+        return best
 
     def merger(self, structure: Structure, references: References) -> Structure | None:
         """Join the closest pair that has lost its gap. `references` are of this structure."""
@@ -238,6 +238,11 @@ class Search:
             and (new.sizes[old.states :] >= LEAST_BLOCKS).all()
             and (inliers > max(LEAST_SUPPORT - 0.5, 0.75 * self.least_stay)).all()
         )
+
+
+def _has_precedent(structure: Structure, onset: int) -> bool:
+    block = structure.trial.block
+    return has_precedent(block.rows.values, structure.trial.path, onset, block.space)
 
 
 def _are_strange(structure: Structure, rows: Flags) -> bool:

@@ -1,6 +1,7 @@
 """The numerical state of one stream: the filter's arrays, and how a model is put into them."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -156,25 +157,24 @@ def _work(family: int, window: Window, cloud: Cloud, model: Model) -> Work:
 
 def with_model(live: Live, model: Model) -> Live:
     """The filter with new parameters. If the states changed, `reseed` must follow."""
-    if model.mixture.weight.shape == live.mixture.weight.shape and model.states == len(live.rates):
-        live.work.matrix_gap[0] = math.nan
-        return live._replace(
-            mixture=model.mixture,
-            rates=model.rates,
-            partings=model.partings,
-            used=used_rungs(model.partings),
-        )
-    return live._replace(
-        mixture=model.mixture,
-        rates=model.rates,
-        partings=model.partings,
-        used=used_rungs(model.partings),
-        hazards=np.zeros((model.states, live.hazards.shape[1])),
-        labels=np.zeros(model.states, np.int64),
-        allowance=np.full(model.states, math.inf),
-        probabilities=np.zeros(model.states + 1),
-        work=_work(live.space.family, live.window, live.cloud, model),
-    )
+    states, used = model.states, used_rungs(model.partings)
+    learned: dict[str, Any] = {
+        "mixture": model.mixture,
+        "rates": model.rates,
+        "partings": model.partings,
+        "used": used,
+    }
+    live.work.matrix_gap[0] = math.nan
+    if len(model.mixture.weight) != len(live.mixture.weight) or states != len(live.rates):
+        learned["work"] = _work(live.space.family, live.window, live.cloud, model)
+    if states != len(live.rates):
+        learned |= {
+            "hazards": np.zeros((states, live.hazards.shape[1])),
+            "labels": np.zeros(states, np.int64),
+            "allowance": np.full(states, math.inf),
+            "probabilities": np.zeros(states + 1),
+        }
+    return live._replace(**learned)
 
 
 def reseed(live: Live, probabilities: Floats, age: int) -> None:

@@ -1,5 +1,6 @@
 """A set of states during a review, with how each pair is parted, and edits that make another."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -45,7 +46,7 @@ class Structure:
         cls, trial: Trial, rows: Rows, origins: list[tuple[int, ...]] | None = None
     ) -> "Structure":
         """Part the states of a trial that has had its E-step."""
-        rows, states = rows._replace(paths=(rows.paths[0], trial.path)), trial.model.states
+        rows, states = Rows(rows.ladders, (rows.paths[0], trial.path)), trial.model.states
         figures, misfits = contrast(trial)
         gaps = set_partings(trial.model, trial.block.space, rows, figures)
         # A cluster that says nothing of what comes next is a mode of one regime.
@@ -87,13 +88,13 @@ class Structure:
     @property
     def salience(self) -> float:
         """Beside states that differ vastly, a person marks no difference that is barely a gap."""
-        if self.states < 2:
+        if self.states < 2 or not (self.gaps > ORDINARY_GAP).any():
             return 1.0
         weights = (
             self.sizes[all_pairs(self.states)].prod(axis=1) * self._are_lasting * (self.gaps > 0)
         )
         usual = np.log(np.fmax(self.gaps, 1e-9)) @ weights / (weights.sum() + 1)
-        return float(np.clip((np.exp(usual) / ORDINARY_GAP) ** SALIENCE_POWER, 1.0, MOST_SALIENCE))
+        return float(min(max((math.exp(usual) / ORDINARY_GAP) ** SALIENCE_POWER, 1), MOST_SALIENCE))
 
     @property
     def are_unlike(self) -> Flags:
@@ -126,7 +127,7 @@ class Structure:
     @property
     def misfit(self) -> float:
         """Nats a value that the states leave unexplained."""
-        return float(self.misfits.sum()) / len(self.trial.path)
+        return sum(self.misfits.tolist()) / len(self.trial.path)
 
     def misfit_beside(self, state: int) -> float:
         """That of the other states, which a young one has not had the rows to show."""

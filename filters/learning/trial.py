@@ -1,7 +1,7 @@
 """Running EM from Python: a block of rows, a draft of a structure, and the trial that fits it."""
 
 import math
-from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +9,16 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.dynamics.chain import LONG_GAP, RESTART, Timeline, empty_chain
 from sohmm.filters.emissions.layout import Rows, Space, empty_scratch
-from sohmm.filters.emissions.moments import absorb
+from sohmm.filters.emissions.moments import pool
 from sohmm.filters.inference.ladder import Ladder
 from sohmm.filters.inference.partings import reweigh_rows, used_rungs
 from sohmm.filters.inference.window import Window, empty_rows, lay_out
 from sohmm.filters.learning.expectation import smooth, state_likelihoods
-from sohmm.filters.learning.layout import Block, Fit, Posterior
+from sohmm.filters.learning.layout import Block, Evidence, Fit, Posterior
 from sohmm.filters.learning.maximisation import update
 from sohmm.filters.learning.model import Model, empty_model
 from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.linear import dot, plus
 
 # Gaps within this ratio of each other share a transition matrix.
 GAP_RATIO = 1.15
@@ -25,6 +26,7 @@ GAP_RATIO = 1.15
 TOLERANCE, ROW_TOLERANCE = 0.4, 0.001
 # All later passes together are expected to gain at most this multiple of the last.
 PROSPECT = 3.0
+_STEPS = np.array([RESTART, 1.0])
 
 
 def make_block(window: Window, first: int, space: Space, decay: float) -> Block:
@@ -39,10 +41,10 @@ def make_block(window: Window, first: int, space: Space, decay: float) -> Block:
 
 def make_timeline(gaps: Floats, continuous: bool) -> Timeline:
     """Group like gaps. Kind 0 is a restart, which the first row always is."""
-    if not continuous and (gaps[1:] == 1).all():
-        kind = np.ones(len(gaps), np.int64)
-        kind[:1] = 0
-        return Timeline(kind, np.array([RESTART, 1.0]), False, 1.0)
+    kind = (gaps == 1).astype(np.int64)
+    kind[:1] = 0
+    if not continuous and np.count_nonzero(kind) >= len(gaps) - 1:
+        return Timeline(kind, _STEPS, False, 1.0)
     gaps = np.concatenate([[RESTART], gaps[1:]])
     with np.errstate(divide="ignore"):
         _, kind = np.unique(-np.round(np.log(gaps) / math.log(GAP_RATIO)), return_inverse=True)
@@ -59,10 +61,12 @@ def sub_block(block: Block, index: Ints, with_lags: bool = True) -> Block:
     kind[:1] = 0
     values = rows.values if with_lags else rows.values[: len(block.space.floor)]
     exposure = rows.exposure.take(index, axis=1) if len(rows.exposure) else rows.exposure
-    return block._replace(
-        rows=Rows(values.take(index, axis=1), rows.missing[index], rows.partial[index], exposure),
-        timeline=block.timeline._replace(kind=kind),
-        scratch=empty_scratch(block.space.family, len(values), len(index)),
+    return Block(
+        block.space,
+        Rows(values.take(index, 1), rows.missing.take(index, 0), rows.partial[index], exposure),
+        Timeline(kind, *block.timeline[1:]),
+        block.decay,
+        empty_scratch(block.space.family, len(values), len(index)),
     )
 
 
@@ -80,25 +84,32 @@ class Trial:
     def __init__(self, block: Block, model: Model) -> None:
         self.block, self.model = block, model
         self.log_likelihood, self.cost = -math.inf, 0.0
+        self._path: Ints | None = None
+        self._parts: list[Part] | None = None
         slots, states, length = len(model.mixture.weight), model.states, len(block.rows.partial)
         chain = empty_chain(model.rates, len(block.timeline.gaps))
-        share, distance = np.zeros((2, slots, length))
-        likelihoods, weighed, filtered, smoothed = np.empty((4, states, length))
-        lines = np.empty((3, length))
-        posterior = Posterior(share, distance, likelihoods, weighed, filtered, smoothed, lines)
+        by_slot, by_state = np.zeros((2, slots, length)), np.empty((4, states, length))
+        posterior = Posterior(
+            by_slot[0],
+            by_slot[1],
+            by_state[0],
+            by_state[1],
+            by_state[2],
+            by_state[3],
+            np.empty((3, length)),
+        )
         moves = np.zeros((states, states))
         self.fit = Fit(model.mixture, chain, model.past, model.total, moves, posterior)
 
     def expect(self, ladder: Ladder | None = None) -> "Trial":
         block, fit, partings = self.block, self.fit, self.model.partings
         log_scale, weighed = state_likelihoods(block, fit), fit.posterior.likelihoods
-        if ladder is not None and (used := used_rungs(partings)).any():
+        if ladder is not None and len(partings) and len(used := used_rungs(partings).nonzero()[0]):
             likelihoods, weighed = weighed, fit.posterior.weighed
             kind, matrices = block.timeline.kind, fit.chain.matrices
             reweigh_rows(partings, used, ladder, kind, matrices, likelihoods, weighed)
         self.log_likelihood = log_scale + smooth(block, fit, weighed)
-        for name in ("parts", "path"):
-            self.__dict__.pop(name, None)
+        self._path = self._parts = None
         return self
 
     def maximise(self, guessed: bool = False) -> "Trial":
@@ -127,23 +138,31 @@ class Trial:
     def smoothed(self) -> Floats:
         return self.fit.posterior.smoothed
 
-    @cached_property
+    @property
     def path(self) -> Ints:
-        return np.asarray(self.smoothed.argmax(axis=0))
+        if self._path is None:
+            self._path = np.zeros(self.smoothed.shape[1], np.int64)
+            _set_path(self.fit.posterior, self._path)
+        return self._path
 
-    @cached_property
+    @property
     def parts(self) -> list[Part]:
         """This trial as a draft, for a move to edit."""
-        owner, share = self.model.mixture.owner, self.fit.posterior.share
-        shares = share[: len(owner)] + share[len(owner) : -1]
-        return [Part(shares[owner == state], (state,)) for state in range(self.model.states)]
+        if self._parts is None:
+            owner, share = self.model.mixture.owner.tolist(), self.fit.posterior.share
+            shares = share[: len(owner)] + share[len(owner) : -1]
+            edges = [*map(owner.index, range(self.model.states)), len(owner)]
+            self._parts = [Part(shares[a:b], (k,)) for k, (a, b) in enumerate(pairwise(edges))]
+        return self._parts
 
     def draft(
         self, parts: list[Part], block: Block | None = None, index: Ints | None = None
     ) -> "Trial":
         """The M-step of another structure, perhaps on a block made of the rows at `index`."""
         block, mixture = block or self.block, self.model.mixture
-        owner = np.array([state for state, part in enumerate(parts) for _ in part.shares])
+        owner = np.array(
+            [state for state, part in enumerate(parts) for _ in range(len(part.shares))]
+        )
         columns = len(block.space.floor)
         features = len(block.rows.values) // columns - 1
         trial = Trial(block, empty_model(block.space.family, owner, columns, features))
@@ -152,9 +171,9 @@ class Trial:
             _carry_past(self.model, trial.model, parts)
         posterior, own, modes = trial.fit.posterior, self.fit.posterior, len(mixture.owner)
         np.concatenate([part.shares for part in parts], out=posterior.share[: len(owner)])
-        if features and mixture.weight[modes:-1].any():
-            distance = (own.share[modes:-1] * own.distance[modes:-1]).sum(axis=0)
-            posterior.distance[-1] = distance if index is None else distance[index]
+        if features and any(mixture.weight[modes:-1].tolist()):
+            rows = np.arange(len(block.rows.partial)) if index is None else index
+            _carry_distances(own, rows, posterior.distance[-1])
         _complete_guess(block.timeline, owner, posterior, trial.fit.moves)
         return trial.maximise(guessed=True)
 
@@ -171,42 +190,76 @@ def estimate_from_past(model: Model, space: Space, continuous: bool, tick: float
 def _carry_past(old: Model, new: Model, parts: list[Part]) -> None:
     heirs = np.zeros((new.states, old.states))
     for state, part in enumerate(parts):
-        heirs[state, list(part.sources)] = 1
-        modes = np.flatnonzero(new.mixture.owner == state)
         for source in part.sources:
-            for place, mode in enumerate(np.flatnonzero(old.mixture.owner == source).tolist()):
-                heir = modes[min(place, len(modes) - 1)]
-                absorb(new.past.level, heir, old.past.level, mode)
-                absorb(new.past.lagged, heir, old.past.lagged, mode)
-                new.past.resets[heir] += old.past.resets[mode]
+            heirs[state, source] = 1
+    owners, sources = new.mixture.owner.tolist(), old.mixture.owner.tolist()
+    for state, part in enumerate(parts):
+        for source in part.sources:
+            for place in range(sources.count(source)):
+                heir = owners.index(state) + min(place, len(part.shares) - 1)
+                _inherit(new.past, heir, old.past, sources.index(source) + place)
     new.past.outliers[:] = heirs @ old.past.outliers
     new.past.moves[:] = heirs @ old.past.moves @ heirs.T
-    np.fill_diagonal(new.past.moves, heirs @ old.past.moves.diagonal())
+    new.past.moves.flat[:: new.states + 1] = heirs @ old.past.moves.diagonal()
+
+
+@kernel
+def _inherit(evidence: Evidence, mode: int, other: Evidence, source: int) -> None:
+    pool(evidence.level, mode, other.level, source, 1.0)
+    pool(evidence.lagged, mode, other.lagged, source, 1.0)
+    evidence.resets[mode] += other.resets[source]
+
+
+@kernel
+def _set_path(posterior: Posterior, path: Ints) -> None:
+    smoothed, most = posterior.smoothed, posterior.lines[0]
+    for state in range(len(smoothed) if len(smoothed) > 1 else 0):
+        for t in range(len(path)):
+            is_most = state == 0 or smoothed[state, t] > most[t]
+            path[t], most[t] = (
+                state if is_most else path[t],
+                smoothed[state, t] if is_most else most[t],
+            )
+
+
+@kernel
+def _carry_distances(posterior: Posterior, rows: Ints, out: Floats) -> None:
+    """How far some rows were from what their past foretold."""
+    for slot in range(len(posterior.share) // 2, len(posterior.share) - 1):
+        for i in range(len(rows)):
+            out[i] += posterior.share[slot, rows[i]] * posterior.distance[slot, rows[i]]
 
 
 @kernel
 def _complete_guess(timeline: Timeline, owner: Ints, posterior: Posterior, moves: Floats) -> None:
     """From the modes' shares, set the states', the outliers' and the fewest moves that fit them."""
-    share, smoothed = posterior.share, posterior.smoothed
+    share, smoothed, totals = posterior.share, posterior.smoothed, posterior.lines[0]
     states, length = smoothed.shape
-    for i in range(states * states):
-        moves[i // states, i % states] = 0.0
+    for mode in range(len(owner)):
+        own, is_first = smoothed[owner[mode]], mode == 0 or owner[mode - 1] != owner[mode]
+        for t in range(length):
+            own[t] = share[mode, t] + (0.0 if is_first else own[t])
+            totals[t] = share[mode, t] + (totals[t] if mode else 0.0)
+    outliers, spans = share[len(share) - 1], posterior.lines[1]
     for t in range(length):
-        total = moved = 0.0
-        for slot in range(len(owner), len(share)):
-            share[slot, t] = 0.0
-        for state in range(states):
-            smoothed[state, t] = 0.01 * (smoothed[state, t - 1] if t else 1 / states)
-        for mode in range(len(owner)):
-            smoothed[owner[mode], t] += share[mode, t]
-            total += share[mode, t]
-        share[len(share) - 1, t] = max(1 - total, 0.0)
-        for state in range(states):
-            smoothed[state, t] /= total + 0.01
-            moved += max(smoothed[state, t] - smoothed[state, max(t - 1, 0)], 0.0)
+        outliers[t], totals[t] = max(1 - totals[t], 0.0), 1 / (totals[t] + 0.01)
+    for t in range(length):
         gap = min(timeline.gaps[timeline.kind[t]], LONG_GAP * timeline.tick)
-        for state in range(states if timeline.kind[t] else 0):
-            moves[state, state] += gap * smoothed[state, t - 1]
-            lost = smoothed[state, t - 1] - smoothed[state, t]
-            for to in range(states if lost > 1e-3 else 0):
-                moves[state, to] += lost * max(smoothed[to, t] - smoothed[to, t - 1], 0.0) / moved
+        spans[t] = gap if timeline.kind[t] else 0.0
+    for state in range(states):
+        before = 1 / states
+        for t in range(length):
+            smoothed[state, t] = before = plus(
+                smoothed[state, t] * totals[t], before * (0.01 * totals[t])
+            )
+        moves[state, state] = dot(spans[1:], smoothed[state], length - 1)
+    for state in range(states if states > 1 else 0):
+        for t in range(1, length):
+            lost, moved = smoothed[state, t - 1] - smoothed[state, t], 0.0
+            if lost > 1e-3 and timeline.kind[t]:
+                for to in range(states):
+                    moved += max(smoothed[to, t] - smoothed[to, t - 1], 0.0)
+                for to in range(states):
+                    moves[state, to] += (
+                        lost * max(smoothed[to, t] - smoothed[to, t - 1], 0.0) / moved
+                    )

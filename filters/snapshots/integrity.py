@@ -19,7 +19,7 @@ from sohmm.filters.inference.window import LARGEST
 from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.memory import ARCHIVED_ROWS
-from sohmm.filters.learning.schedule import MOST_CHURN, Schedule
+from sohmm.filters.learning.schedule import MOST_CHURN, MOST_PATIENCE, Schedule
 
 _HUGE = 2**60
 _MAY_BE_NAN = {
@@ -47,6 +47,7 @@ _BOUNDED = {
     "baseline.profile": 4 * LARGEST, "archive.time": limits.MAX_SECONDS,
     "marks.time": limits.MAX_SECONDS, "status.tick": 2 * limits.MAX_SECONDS, "mixture.tail": 0.49,
 }  # fmt: skip
+_MOST = dict.fromkeys(("churn", "regrets", "salience"), MOST_CHURN) | {"patience": MOST_PATIENCE}
 _CHANCES = ("status.birth", "mixture.weight", "hazards", "probabilities")
 _NOT_NEGATIVE = (
     "level.weight", "lagged.weight", "mixture.weight", "particles.weight", ".count", ".moves",
@@ -126,8 +127,7 @@ def check_header(
     counters = [registry.issued, registry.events_issued, registry.revision, *labels]
     for field in fields(schedule):
         if field.type is float:
-            most = MOST_CHURN if field.name in ("churn", "regrets", "salience") else 1
-            checks.number(field.name, getattr(schedule, field.name), 0, most)
+            checks.number(field.name, getattr(schedule, field.name), 0, _MOST.get(field.name, 1))
         else:
             counters.append(getattr(schedule, field.name))
     for change in registry.changes:

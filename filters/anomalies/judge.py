@@ -70,7 +70,7 @@ class Judge:
                 found.append(episode)
 
     def _episode(self, marks: Records, row: int) -> Episode:
-        t, track, side = self.progress[["t", "track", "side"]].item(0)
+        t, track, side = (self.progress[name].item() for name in ("t", "track", "side"))
         column, signal, onset = 0, track, t
         if track >= signals.VALUE:
             column, signal = divmod(track - signals.VALUE, signals.PER_COLUMN)

@@ -6,6 +6,7 @@ medians, so they answer to what lasts, and never to spikes that happen to come c
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -59,6 +60,7 @@ PROGRESS = np.dtype(
 COLUMN = np.dtype([("t", "f8"), ("values", "f8", SPAN), ("changes", "f8", SPAN)])
 
 
+@cache
 def make_rules(columns: int, is_categorical: bool) -> Records:
     """A rule for each signal. Many columns have many chances, so each must show more."""
     rules, chances = np.zeros(VALUE + PER_COLUMN, RULE), math.log(columns)

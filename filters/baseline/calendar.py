@@ -15,7 +15,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.baseline.cycle import Cycle
-from sohmm.filters.baseline.profile import Profile, common_profile, slow_level
+from sohmm.filters.baseline.profile import Profile, common_profile, least_turns, slow_level
 from sohmm.filters.baseline.scales import cost_of, other_scales, spread_of
 from sohmm.filters.inference.effects import gain, relative, take_out
 
@@ -94,7 +94,7 @@ class Column:
         if not self.may_absorb or len(shortest.history) < PUNCTUAL * len(shortest.profile):
             return 0.0
         entropy = float(sizes @ np.log(len(levels) / sizes))
-        cost = ENTROPY_SHARE * entropy + SWITCH_COST * np.count_nonzero(np.diff(levels))
+        cost = ENTROPY_SHARE * entropy + SWITCH_COST * np.count_nonzero(levels[1:] != levels[:-1])
         return min(cost, MOST_LABEL_COST * len(levels))
 
     def choose(self, current: Choice, may_rescale: bool) -> Choice:
@@ -147,7 +147,7 @@ class Column:
     ) -> Profile | None:
         """Backfit the profile and the level, each without the other."""
         bins = len(cycle.profile)
-        if bins < LEAST_BINS or len(cycle.history) <= bins:
+        if bins < LEAST_BINS or len(cycle.history) < least_turns(self.is_declared) * bins:
             return None
         before, size = cycle.first % bins, len(cycle.history)
         lines = np.full((2, math.ceil((before + size) / bins) * bins), np.nan)
@@ -181,12 +181,14 @@ def _mean_effect(fine: Cycle, coarse: Cycle, count: int, scale: Floats) -> Float
     times = middles[:, None] + coarse.width * ((np.arange(points) + 0.5) / points - 0.5)
     effects = np.zeros((times.size, 1))
     fine.add_to(effects, times.ravel(), scale[None])
-    return np.asarray(effects.reshape(count, points).mean(axis=1))
+    return effects.reshape(count, points) @ np.full(points, 1 / points)
 
 
 def _levels(figures: Floats, apart: float) -> Ints:
     """Number the distinct levels of states, given each one's level and spread."""
     order = np.argsort(figures[:, 0])
     levels, spreads = figures[order].T
-    is_apart = np.diff(levels) > apart * np.maximum(spreads[1:], spreads[:-1])
-    return np.asarray(np.cumsum(np.append(0, is_apart))[np.argsort(order)])
+    is_apart = levels[1:] - levels[:-1] > apart * np.maximum(spreads[1:], spreads[:-1])
+    numbers = np.zeros(len(order), np.int64)
+    numbers[order[1:]] = is_apart.cumsum()
+    return numbers

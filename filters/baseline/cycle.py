@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sohmm.filters.arrays import Floats
+from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.forms.durations import DAY, WEEK
 from sohmm.filters.inference.effects import combined
-from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.compiled import allocating_kernel, kernel
 
 # A day at a bin a minute, and half as many for a longer cycle. Wide vectors get fewer.
 MOST_BINS, FEW_COLUMNS, FEWEST_BINS = 1440, 4, 168
@@ -23,11 +23,12 @@ LATEST = 64
 
 def usual_spacing(times: Floats) -> float:
     """Seconds between the latest values, through gaps and jitter; NaN if they do not advance."""
-    steps = np.diff(times[-LATEST:])
+    steps = times[-LATEST:][1:] - times[-LATEST:][:-1]
     if not len(steps := np.sort(steps[steps > 0])):
         return math.nan
     middle = steps[len(steps) // 2]
-    return float(steps[np.abs(steps - middle) <= middle / 2].mean())
+    usual = steps[np.abs(steps - middle) <= middle / 2]
+    return float(usual.sum()) / len(usual)
 
 
 class Cycle(NamedTuple):
@@ -85,24 +86,36 @@ class Cycle(NamedTuple):
         """Add (n, 2, d) rows. A few wild times are left out, and forget nothing."""
         index = np.floor((times - self.origin) / self.width).astype(np.int64)
         now = int(np.sort(index[-LATEST:])[min(len(index), LATEST) // 2])
-        is_near = np.abs(index - now) < self.capacity
-        end = int(index[is_near].max()) + 1
-        start = int(index[is_near].min())
+        near = index[np.abs(index - now) < self.capacity]
+        start, end = int(near.min()), int(near.max()) + 1
         first = max(min(start, self.first) if len(self.history) else start, end - self.capacity)
         history = np.full((end - first, *rows.shape[1:]), np.nan, np.float32)
         low, high = max(first, self.first), min(end, self.first + len(self.history))
         if low < high:
             history[low - first : high - first] = self.history[low - self.first : high - self.first]
-        start, kept = max(start, first), is_near & (index >= first)
-        places, fresh = index[kept] - start, history[start - first :].reshape(end - start, -1)
-        for line, old in zip(rows[kept].reshape(len(places), -1).T, fresh.T, strict=True):
-            is_present = ~np.isnan(line)
-            counts = np.bincount(places, is_present, len(old))
-            sums = np.bincount(places, np.where(is_present, line, 0.0), len(old))
-            # A bin that was begun earlier counts as one value.
-            sums, counts = sums + np.nan_to_num(old), counts + ~np.isnan(old)
-            np.divide(sums, counts, out=old, where=counts > 0, casting="same_kind")
+        start = max(start, first)
+        fresh, lines = (
+            history[start - first :].reshape(end - start, -1),
+            rows.reshape(len(rows), -1),
+        )
+        _add_rows(index - start, np.ascontiguousarray(lines, float), fresh)
         return self._replace(first=first, history=history)
+
+
+@allocating_kernel
+def _add_rows(places: Ints, rows: Floats, means: NDArray[np.float32]) -> None:
+    """A bin that was begun earlier counts as one value. Rows outside the bins are left out."""
+    for j in range(rows.shape[1]):
+        sums, counts = np.zeros(len(means)), np.zeros(len(means))
+        for i in range(len(rows)):
+            if 0 <= places[i] < len(means) and not math.isnan(rows[i, j]):
+                sums[places[i]] += rows[i, j]
+                counts[places[i]] += 1
+        for place in range(len(means)):
+            if not math.isnan(means[place, j]):
+                means[place, j] = (sums[place] + means[place, j]) / (counts[place] + 1)
+            elif counts[place]:
+                means[place, j] = sums[place] / counts[place]
 
 
 @kernel
@@ -114,11 +127,12 @@ def _add(
     for i in range(len(times)):
         if math.isnan(times[i]):
             continue
-        place = (times[i] - origin) % seconds / seconds * bins
-        here = min(int(place), bins - 1)
+        elapsed = times[i] - origin
+        place = (elapsed - math.floor(elapsed / seconds) * seconds) * (bins / seconds)
+        here = min(max(int(place), 0), bins - 1)
         for j in range(profile.shape[1]):
-            before = profile[here, j] - profile[(here + bins - 1) % bins, j]
-            after = profile[(here + 1) % bins, j] - profile[here, j]
+            before = profile[here, j] - profile[here - 1 if here else bins - 1, j]
+            after = profile[here + 1 if here + 1 < bins else 0, j] - profile[here, j]
             slope = min(max(0.0, min(before, after)), max(before, after))
             effect = profile[here, j] + slope * (place - here - 0.5)
             effects[i, j] = combined(effects[i, j], effect, scale[j])

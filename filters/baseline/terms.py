@@ -42,7 +42,7 @@ class Baseline:
 
     def completed(self, times: Floats, inputs: Floats, latest: Floats | None = None) -> Floats:
         """(n, 1 + q) times and inputs. A missing time goes on as usual, and an input holds."""
-        given = np.column_stack([times, inputs])
+        given = np.concatenate([times[:, None], inputs], axis=1)
         _complete(
             given, self.latest if latest is None else latest, self.spacing, self.response.span
         )
@@ -60,7 +60,7 @@ class Baseline:
     def beside(self, values: Floats, given: Floats, scale: Floats) -> Floats:
         """Rows as the window takes them: the modelled columns, their effects and the inputs."""
         effects = self.effects(given[:, 0], given[:, 1:], scale)
-        return np.hstack([values[:, : len(scale)], effects, given[:, 1:]])
+        return np.concatenate([values[:, : len(scale)], effects, given[:, 1:]], axis=1)
 
 
 @kernel

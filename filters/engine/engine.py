@@ -69,6 +69,10 @@ class Engine:
         if self.settings.textbook:
             self.form = form
             return self
+        if form.dimension == 1 and FAMILIES[form.family or "real"] == self.live.space.family:
+            self.form = form  # It was made for just such values.
+            self.registry.revision += 1
+            return self
         engine = Engine(self.settings, form)
         engine.live.status[:] = self.live.status
         engine.live.window.clock[:] = self.live.window.clock

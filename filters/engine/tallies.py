@@ -31,8 +31,11 @@ def note_seen(registry: Registry, learner: Learner, after: int) -> None:
     """Bring each label's first and last index up to date with what has been published."""
     marks = learner.live.window.marks[: learner.live.window.clock["size"][0]]
     marks = marks[np.searchsorted(marks["t"], after, "right") :]
-    for label in set(registry.labels):
-        entry, times = registry.entries[label], marks["t"][marks["label"] == label]
-        if len(times):
-            entry.last_seen = int(times[-1])
-            entry.first_seen = int(times[0]) if entry.first_seen is None else entry.first_seen
+    labels, times = marks["label"], marks["t"]
+    starts = np.append(0, (labels[1:] != labels[:-1]).nonzero()[0] + 1)[: len(labels)]
+    firsts, lasts = times[starts].tolist(), np.append(times[starts[1:] - 1], times[-1:]).tolist()
+    for label, first, last in zip(labels[starts].tolist(), firsts, lasts, strict=True):
+        if label in registry.labels:
+            entry = registry.entries[label]
+            entry.first_seen = first if entry.first_seen is None else entry.first_seen
+            entry.last_seen = last

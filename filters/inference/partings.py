@@ -109,7 +109,9 @@ def reweigh(
 
 
 def used_rungs(partings: Records) -> Flags:
-    return np.bincount(partings["rung"] + 1, minlength=RUNGS + 1)[1:] > 0
+    used = np.zeros(RUNGS + 1, bool)
+    used[partings["rung"]] = True
+    return used[:BY_DENSITY]
 
 
 @allocating_kernel

@@ -207,7 +207,7 @@ def _reason(live: Live, value: Floats) -> int:
 
 @inlined
 def alarm_length(status: Any) -> int:
-    """Of the present run of odd values, if it is worth a look, or else 0. A lull can wait longer."""
+    """Of the present run of odd values if it is worth a look, or else 0. A lull can wait."""
     is_loud = status["excess"] > status["lack"]
     length = (
         int(status["observed"] - (status["excess_since"] if is_loud else status["lack_since"])) + 1

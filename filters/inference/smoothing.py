@@ -17,13 +17,14 @@ def forward_backward(
     smoothed: Floats,
     pairs: Floats,
     work: Floats,
+    least: float,
 ) -> float:
     """Return the log likelihood of T rows under K states.
 
     `likelihoods`, `filtered` and `smoothed` are (K, T); `filtered` is left unnormalised. Row t is
     reached by `matrices[kind[t]]`, and the first row from state 0, so its matrix holds the initial
     distribution. `pairs` times `matrices` is the expected number of moves of each kind.
-    `work` is at least (2, K).
+    `work` is at least (2, K). Among many states, one whose chance is below `least` may be skipped.
     """
     states = len(likelihoods)
     for index in range(len(pairs)):
@@ -34,12 +35,12 @@ def forward_backward(
         return _alone(likelihoods[0], kind, filtered[0], smoothed[0], pairs)
     # With the size known the compiler unrolls the loops over states, which doubles the speed.
     if states == 2:
-        return _sweep(2, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
+        return _sweep(2, likelihoods, kind, matrices, filtered, smoothed, pairs, work, 0.0)
     if states == 3:
-        return _sweep(3, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
+        return _sweep(3, likelihoods, kind, matrices, filtered, smoothed, pairs, work, 0.0)
     if states == 4:
-        return _sweep(4, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
-    return _sweep(states, likelihoods, kind, matrices, filtered, smoothed, pairs, work)
+        return _sweep(4, likelihoods, kind, matrices, filtered, smoothed, pairs, work, 0.0)
+    return _sweep(states, likelihoods, kind, matrices, filtered, smoothed, pairs, work, least)
 
 
 @inner
@@ -68,6 +69,7 @@ def _sweep(
     smoothed: Floats,
     pairs: Floats,
     work: Floats,
+    least: float,
 ) -> float:
     length, log_scale, total = len(kind), 0.0, 1.0
     ahead, ratio, earlier = work[0], work[0], work[1]
@@ -77,13 +79,16 @@ def _sweep(
         if total < 1e-50:
             log_scale += math.log(total)
             rescale = 1 / total
-        total = 0.0
         for to in range(states):
-            ahead[to] = matrix[0, to] * (filtered[0, t - 1] if t else 1.0)
-        for origin in range(1, states if t else 0):
+            ahead[to] = 0.0 if t else matrix[0, to]
+        for origin in range(states if t else 0):
             before = filtered[origin, t - 1]
+            if least and before < least * total:
+                filtered[origin, t - 1] = 0.0
+                continue
             for to in range(states):
                 ahead[to] += before * matrix[origin, to]
+        total = 0.0
         for to in range(states):
             smoothed[to, t] = ahead[to]
             filtered[to, t] = ahead[to] * (likelihoods[to, t] * rescale)
@@ -97,6 +102,9 @@ def _sweep(
         matrix, pair = matrices[kind[t]], pairs[kind[t]]
         for origin in range(states):
             before, back = filtered[origin, t - 1], 0.0
+            if least and before == 0:
+                earlier[origin] = smoothed[origin, t - 1] = 0.0
+                continue
             for to in range(states):
                 back = plus(back, matrix[origin, to] * ratio[to])
                 pair[origin, to] += before * ratio[to]

@@ -186,22 +186,21 @@ def load(window: Window, values: Floats, times: Floats, restarts: NDArray[np.boo
 
 def empty_window(capacity: int, columns: int, spans: Ints) -> Window:
     """It has no room for rows until it is grown."""
-    clock = np.zeros(1, CLOCK)
-    clock["capacity"] = capacity
-    clock[["t", "slot", "time", "origin"]] = (-1, -1, math.nan, math.nan)
-    values, adjusted = np.zeros((2, 1, columns))
-    unit, season = np.ones(columns), np.zeros((1, columns))
-    scale, span = (
-        np.tile([1.0, 0.0], (columns, 1)),
-        np.repeat([[math.inf], [-math.inf]], columns, 1),
+    clock = np.array([(-1, -1, math.nan, math.nan, 0, 0, capacity, 0, 0)], CLOCK)
+    values, adjusted, season = (
+        np.zeros((1, columns)),
+        np.zeros((1, columns)),
+        np.zeros((1, columns)),
     )
+    unit, scale = ones(columns), np.array([[1.0, 0.0]] * columns)
+    span = np.array([[math.inf] * columns, [-math.inf] * columns])
     marks, known = np.zeros(1, MARK), np.zeros((1, 0))
     return Window(clock, marks, values, adjusted, known, unit, scale, span, season, spans)
 
 
 def grown(window: Window, rows: int) -> Window:
     """With room for this many more rows, up to its capacity."""
-    size, capacity = window.clock[["size", "capacity"]].item(0)
+    size, capacity = window.clock["size"].item(), window.clock["capacity"].item()
     if len(window.marks) > min(size + rows, capacity - 1):
         return window
     room = min(max(2 * len(window.marks), size + rows + 1, 64), capacity)

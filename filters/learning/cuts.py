@@ -10,7 +10,7 @@ from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.learning.trial import Trial
 from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inner, kernel
-from sohmm.filters.numerics.linear import dot, plus, total_of
+from sohmm.filters.numerics.linear import dot, multiply, plus, total_of
 
 # Rows on each side of a moving average: enough to see a shift of one standard deviation.
 SMOOTHING = 4
@@ -28,7 +28,8 @@ VAGUEST = 0.2
 # Nats for a switch between pieces, which EM will make fewer.
 SWITCH_COST = 1.0
 # Columns are compared on about this many rows.
-CLUSTER_ROWS = 256
+CLUSTER_ROWS = 96
+SQUARINGS = 5
 # Categories are cut by this many of their commonest symbols.
 CUT_SYMBOLS = 16
 
@@ -290,10 +291,33 @@ def _is_misshapen(line: Floats) -> bool:
 
 
 def _principal(lines: Floats) -> Floats:
-    if len(lines) == 1:
-        return np.asarray(lines[0])
-    centred = lines - lines.mean(axis=1, keepdims=True)
-    return np.asarray(np.linalg.eigh(centred @ centred.T)[1][:, -1] @ centred)
+    return np.asarray(lines[0]) if len(lines) == 1 else _main_direction(lines)
+
+
+@allocating_kernel
+def _main_direction(lines: Floats) -> Floats:
+    """The lines along their first principal component, found by repeated squaring."""
+    (size, length), means = lines.shape, np.empty(len(lines))
+    scatter, square, along = np.empty((size, size)), np.empty((size, size)), np.zeros(length)
+    for i in range(size):
+        means[i] = total_of(lines[i]) / length
+        for j in range(i + 1):
+            scatter[i, j] = scatter[j, i] = (
+                dot(lines[i], lines[j], length) / length - means[i] * means[j]
+            )
+    largest = 0
+    for _ in range(SQUARINGS):
+        multiply(scatter, scatter, size, square)
+        for i in range(size):
+            largest = i if square[i, i] > square[largest, largest] else largest
+        for i in range(size):
+            for j in range(size):
+                scatter[i, j] = square[i, j] / (square[largest, largest] + 1e-300)
+    norm = math.sqrt(dot(scatter[largest], scatter[largest], size)) + 1e-300
+    for i in range(size):
+        for t in range(length):
+            along[t] += scatter[largest, i] / norm * (lines[i, t] - means[i])
+    return along
 
 
 def _two_means(line: Floats) -> Flags:

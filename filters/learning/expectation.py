@@ -13,6 +13,9 @@ from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import kernel
 from sohmm.filters.numerics.linear import total_of
 
+# A state that is less likely than this is as easily entered afresh.
+NEGLIGIBLE = 1e-9
+
 
 @kernel
 def smooth(block: Block, fit: Fit, weighed: Floats) -> float:
@@ -28,6 +31,7 @@ def smooth(block: Block, fit: Fit, weighed: Floats) -> float:
         smoothed,
         chain.pairs,
         chain.blocks[0],
+        NEGLIGIBLE,
     )
     for t in range(length):
         share[background, t] = 1.0

@@ -19,8 +19,9 @@ from sohmm.filters.inference.window import LARGEST, Window
 from sohmm.filters.learning.memory import Memory
 from sohmm.filters.learning.model import Model
 
-# Seasons are fitted again once the history is this much longer, and every few cycles once found.
-GROWTH, CYCLES_BETWEEN = 0.35, 5
+# Seasons are fitted again once this share of the history is new. Once found, that is also done
+# when so many cycles and rows have both passed.
+GROWTH, CYCLES_BETWEEN, ROWS_BETWEEN = 0.5, 7, 1000
 LEAST_ROWS = 48
 TELLING_PART = 0.125
 # Nats by which the values must follow a change of the clocks.
@@ -48,7 +49,7 @@ class Revision(NamedTuple):
 def _stored(window: Window, rows: slice) -> Stored:
     marks, columns = window.marks[rows], len(window.unit)
     with np.errstate(over="ignore"):
-        values = np.clip(window.values[rows] / window.unit, -LARGEST, LARGEST)
+        values = np.minimum(np.maximum(window.values[rows] / window.unit, -LARGEST), LARGEST)
     known = window.known[rows] if window.known.shape[1] else np.zeros_like(values)
     return Stored(values, marks["time"], marks["state"], known[:, :columns], known[:, columns:])
 
@@ -89,7 +90,8 @@ class Explainer:
         if not baseline.cycles or is_timed.sum() < 2:
             return baseline.cycles
         rows = _stored(self.window, part)
-        pairs = np.stack([self._without_inputs(rows), self.model.means()[rows.path]], 1)[is_timed]
+        pairs = np.stack([self._without_inputs(rows), self.model.means().take(rows.path, 0)], 1)
+        pairs = pairs.compress(is_timed, 0)
         baseline.datum[:] = np.where(np.isnan(baseline.datum), pairs[0, 1], baseline.datum)
         pairs, times = (
             np.clip(pairs - baseline.datum, -1e30, 1e30),
@@ -118,7 +120,7 @@ class Explainer:
     def by_summer_time(self) -> Revision | None:
         """Whether the values have followed a change of the clocks that the zone did not make."""
         baseline, now = self.baseline, float(self.window.clock["time"][0])
-        if not baseline.in_force or math.isnan(now) or not (rivals := baseline.zone.rivals(now)):
+        if math.isnan(now) or not baseline.in_force or not (rivals := baseline.zone.rivals(now)):
             return None
         rows, own, best, most = self._rows, baseline.zone, None, CLOCK_CHANGE
         for zone in rivals:
@@ -148,7 +150,7 @@ class Explainer:
         """Seconds that the history and the window span; NaN without times."""
         longest, clock = self.baseline.cycles[-1], self.window.clock[0]
         began = longest.origin + longest.first * longest.width if len(longest.history) else math.inf
-        return float(clock["time"] - np.fmin(began, self.window.marks["time"][self.lead]))
+        return float(clock["time"]) - min(began, float(self.window.marks["time"][self.lead]))
 
     def awaits_season(self) -> bool:
         """Whether enough of a cycle has gone to pass for a change, and too little for a fit."""
@@ -160,12 +162,14 @@ class Explainer:
     def is_calendar_due(self, is_declared: bool) -> bool:
         baseline, age = self.baseline, self._age()
         since = abs(float(self.window.clock["time"][0]) - baseline.fitted)
-        firsts = [cycle.seconds * (1.3 if is_declared else 2) for cycle in baseline.cycles]
+        turns = (1.3, 2, 3) if is_declared else (2, 3)
+        firsts = [cycle.seconds * turn for cycle in baseline.cycles for turn in turns]
         if not age >= firsts[0] or self.window.clock["size"][0] < LEAST_ROWS * (not is_declared):
             return False
         if self.is_inherited and any(age < 2 * cycle.seconds for cycle in baseline.in_force):
             return False
-        wait = CYCLES_BETWEEN * baseline.in_force[0].seconds if baseline.in_force else math.inf
+        wait = min((CYCLES_BETWEEN * c.seconds for c in baseline.in_force), default=math.inf)
+        wait = max(wait, ROWS_BETWEEN * baseline.spacing)
         return since >= min(GROWTH * age, wait) or any(age - since < f <= age for f in firsts)
 
     def by_calendar(self, is_declared: bool, may_absorb: bool) -> Revision | None:
@@ -186,7 +190,7 @@ class Explainer:
                 )
                 for c in cycles
             ]
-            path = np.unique(rows.path[kept], return_inverse=True)[1]
+            path = (np.bincount(rows.path[kept]) > 0).cumsum()[rows.path[kept]] - 1
             column = Column(
                 own, baseline.datum[j], values[kept, j], local[kept], path,
                 float(self.least_noise[j]), is_declared, may_absorb,

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats
+from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import Space
 from sohmm.filters.inference.ladder import LEVEL, SLOPE, Ladder, block_count, feature_floor
 from sohmm.filters.learning.samples import LEAST_BLOCKS, MOST_BLOCKS, Sample
@@ -54,6 +54,8 @@ class Criterion(NamedTuple):
     """Blocks' worth of belief that the two states have the same spread."""
     slope: float = 1.5
     """The weight of a slope beside a level."""
+    screen: float = 0.9
+    """The share of the squared standard errors at which a break is looked into."""
     step: float = 3.0
     jump: float = 6.0
     """A sudden step needs only this many spreads, if it was this many of the usual changes."""
@@ -107,19 +109,20 @@ def confidence(rule: Criterion, rung: int, lines: int) -> tuple[float, float]:
 
 @allocating
 def compare(
-    rule: Criterion, space: Space, rung: int, a: Sample, b: Sample, smooth: Floats
+    rule: Criterion, space: Space, rung: int, features: Ints, a: Sample, b: Sample, smooth: Floats
 ) -> Comparison:
     lines, figures = smooth.shape[1], np.zeros((6, len(a.centre)))
     out = Comparison(figures[0], figures[1], figures[2], figures[3], figures[4:])
     needed = confidence(rule, rung, lines)
     blur = rule.blur / max(min(a.stay, b.stay) / rule.lasting, 1.0)
     for f in range(len(a.centre)):
-        na, nb, kind, floor = a.seen[f], b.seen[f], f // lines, feature_floor(space, rung, f)
+        na, nb, floor = a.seen[f], b.seen[f], feature_floor(space, rung, features[f])
+        kind, line = divmod(features[f], lines)
         if min(na, nb) < LEAST_BLOCKS:
             continue
         pooled = (a.squares[f] + b.squares[f]) / (na + nb - 2) + floor
         fast = (a.fast[f] * (na - 1) + b.fast[f] * (nb - 1)) / (na + nb - 2) + floor
-        glide = max(smooth[0, f % lines], smooth[1, f % lines] * (kind == LEVEL))
+        glide = max(smooth[0, line], smooth[1, line] * (kind == LEVEL))
         correlation = min(max(1 - fast / pooled, rule.smooth * min(glide, 1.0)), 0.99)
         out.inflation[f] = inflation = (1 + correlation) / (1 - correlation)
         free_a, free_b = max((na - 1) / inflation, 1.0), max((nb - 1) / inflation, 1.0)

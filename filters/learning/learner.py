@@ -35,11 +35,10 @@ WARM_UP_REACH = 10.0
 MOST_EVIDENCE = 16384
 # EM looks again once a state has gained this share of its evidence; with more than a few
 # states, proportionally more, as each look costs more and there are more to ask for one.
-GROWTH, FEW_STATES = 0.6, 8
-# States that are plain noise need few rows revisited once they have not changed in this many values,
+GROWTH, LEAST_GROWTH, FEW_STATES = 0.6, 5.5, 8
+# States that are plain noise need few rows revisited once they have stood for this many values,
 # and can afford no more once they are this many.
 SETTLED, MANY_STATES, FEWEST_ROWS = 12_000, 12, 512
-LEAST_FOLDED = 256
 
 
 class Learner:
@@ -69,10 +68,11 @@ class Learner:
         kept, rows = stream.window_length(self.settings), len(self.marks)
         if rows > FEWEST_ROWS and kept == stream.WINDOW and len(self.live.window.season) == 1:
             is_quiet = self.status["observed"] - self.schedule.changed > SETTLED
-            if (is_quiet or self.model.states > MANY_STATES) and self.model.is_white().all():
+            white = np.count_nonzero(self.model.is_white())
+            if (is_quiet and white == self.model.states) or white > MANY_STATES:
                 kept = FEWEST_ROWS
         # Whole blocks of every rung, so that the ladder need only be shifted.
-        return (rows - kept) // WIDEST * WIDEST * (rows >= kept + LEAST_FOLDED)
+        return (rows - kept) // WIDEST * WIDEST * (rows > kept)
 
     def block(self) -> Block:
         decay = 0.5 ** (1 / self.settings.half_life) if self.settings.half_life else 1.0
@@ -223,7 +223,9 @@ class Learner:
         else:
             live.probabilities[:] = chances
         growth = GROWTH * max(1.0, model.states / FEW_STATES)
-        live.allowance[:] = np.maximum(growth * model.by_state(model.total.level.count), 1.5)
+        live.allowance[:] = np.maximum(
+            growth * model.by_state(model.total.level.count), LEAST_GROWTH
+        )
         self.status["birth"] = self.schedule.birth_chance(observed, model.mixture.weight[-1])
         self.status["tick"] = trial.block.timeline.tick
         if surplus > 0:

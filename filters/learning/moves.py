@@ -75,7 +75,8 @@ def joined(structure: Structure, first: int, second: int) -> Structure:
 
 
 def _without(trial: Trial, rows: Flags) -> list[Part]:
-    return [part._replace(shares=part.shares * ~rows) for part in trial.parts]
+    others = ~rows
+    return [Part(part.shares * others, part.sources) for part in trial.parts]
 
 
 def _spread(shares: Floats, index: Ints, length: int) -> Floats:

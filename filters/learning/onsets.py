@@ -13,16 +13,17 @@ from sohmm.filters.learning.samples import (
     MOST_BLOCKS,
     Rows,
     Sample,
+    all_features,
     find_visits,
     take_sample,
 )
 from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inner
-from sohmm.filters.numerics.linear import place_of_most, plus, total_of
+from sohmm.filters.numerics.linear import place_of_most, plus
 
 # An onset is sought among at least this many of a rung's latest blocks.
 REACH = 32
-# A break is looked into once its squared standard errors are this share of what a gap needs.
-SCREEN = 0.9
+# A break is looked into on this many features.
+SAMPLED = 8
 # Rows on each side of an onset that show whether a step was sudden, and rows that it must last.
 STEP_EDGE, STEP_ROWS = 3, 10
 
@@ -47,11 +48,13 @@ def scan(
         earlier = latest = 0
         for turn in range(int(rung > 0), 3):
             onset, low = proposed * (turn == 0), whole if turn == 1 else own if own > whole else end
+            features = all_features(ladder, rung)
             if turn and end - low > 2 * LEAST_BLOCKS:
-                block = _best_break(rule, ladder.blocks[rung][low:end], space, rung, back)
+                block, shifts = _best_break(rule, ladder.blocks[rung][low:end], space, rung, back)
                 onset = (low + block) * hop if block else 0
+                features = _clearest(shifts) if rung and block else features
             if 0 < onset <= ladder.rows - least and onset != earlier and onset != latest:
-                gaps[size] = _gap_from(rule, rows, space, visits, states, onset, rung)
+                gaps[size] = _gap_from(rule, rows, space, visits, states, onset, rung, features)
                 onsets[size], size = onset, size + (gaps[size] > 0)
             earlier, latest = latest, onset
     return onsets[:size], gaps[:size]
@@ -59,7 +62,14 @@ def scan(
 
 @allocating
 def _gap_from(
-    rule: Criterion, rows: Rows, space: Space, visits: Ints, states: int, onset: int, rung: int
+    rule: Criterion,
+    rows: Rows,
+    space: Space,
+    visits: Ints,
+    states: int,
+    onset: int,
+    rung: int,
+    features: Ints,
 ) -> float:
     edited, before, after = (
         np.empty((len(visits) + 1, 4), np.int64),
@@ -68,7 +78,8 @@ def _gap_from(
     )
     size = left = 0
     for visit in range(len(visits)):
-        state, is_recent, start, end = visits[visit]
+        state, is_recent = visits[visit, 0], visits[visit, 1]
+        start, end = visits[visit, 2], visits[visit, 3]
         cut = min(max(onset, start), end) if is_recent else end
         before[state], after[state] = before[state] + cut - start, after[state] + end - cut
         edited[size, 0], edited[size, 1], edited[size, 2], edited[size, 3] = (
@@ -84,10 +95,10 @@ def _gap_from(
             return 0.0
     edited[size, 0], edited[size, 1] = states, 1
     edited[size, 2], edited[size, 3] = onset, rows.ladders[1].rows
-    new = take_sample(rows, edited[: size + 1], states, rung)
-    old = take_sample(rows, edited[: size + 1], place_of_most(after), rung)
+    new = take_sample(rows, edited[: size + 1], states, rung, features)
+    old = take_sample(rows, edited[: size + 1], place_of_most(after), rung, features)
     smooth = smoothness(rows.ladders[1], len(space.grain), rung)
-    figures = compare(rule, space, rung, old, new, smooth)
+    figures = compare(rule, space, rung, features, old, new, smooth)
     gap, values = (
         figures.gap[place_of_most(figures.gap)],
         rows.ladders[1].blocks[0][: rows.ladders[1].rows],
@@ -118,32 +129,60 @@ def _step_gap(
 
 
 @allocating
-def _best_break(rule: Criterion, blocks: Floats, space: Space, rung: int, back: int) -> int:
-    """The block among the last `back` at which the mean changes most, or 0 if that is little."""
-    (size, features), lines = blocks.shape, len(space.grain)
-    strength, scale, line, clearest = np.zeros(size), np.zeros(size), np.empty(size), 0.0
-    first = max(LEAST_BLOCKS + 1, size - back)
-    needed = confidence(rule, rung, lines)
-    for i in range(first, size - LEAST_BLOCKS + 1):
-        scale[i] = size / (i * (size - i))
+def _best_break(
+    rule: Criterion, blocks: Floats, space: Space, rung: int, back: int
+) -> tuple[int, Floats]:
+    """The block among the last `back` at which the mean changes most, or 0 if that is little.
+
+    With it, each feature's largest change, as a share of what a gap needs.
+    """
+    (size, features), lines, sums = blocks.shape, len(space.grain), np.zeros((6, blocks.shape[1]))
+    means, squares, steps, turns, tails, shifts = (
+        sums[0],
+        sums[1],
+        sums[2],
+        sums[3],
+        sums[4],
+        sums[5],
+    )
+    values, needed = np.empty((size, features)), confidence(rule, rung, lines)
+    # Features are the inner loop throughout, so that several are taken at once.
+    for i in range(size):
+        for f in range(features):
+            value = blocks[i, f] - blocks[size - 1, f]
+            values[i, f] = value = value if not math.isnan(value) else tails[f]
+            tails[f] = value
+            means[f] += value * (1 / size)
+    for i in range(size - 2):
+        first, second, third = values[i], values[i + 1], values[i + 2]
+        for f in range(features):
+            squares[f] += (second[f] - means[f]) ** 2
+            steps[f] += abs(third[f] - second[f])
+            turns[f] += (third[f] - second[f]) * (second[f] - first[f]) <= 0
     for f in range(features):
-        steps = squares = tail = most = turns = value = 0.0
-        origin = blocks[size - 1, f]
-        for i in range(size):
-            line[i] = value = value if math.isnan(blocks[i, f] - origin) else blocks[i, f] - origin
-        mean = total_of(line) / size
-        for i in range(size - 2):
-            before, change = line[i + 1] - line[i], line[i + 2] - line[i + 1]
-            squares = plus(squares, (line[i + 1] - mean) ** 2)
-            steps, turns = plus(steps, abs(change)), plus(turns, 1.0 * (change * before <= 0))
         # Any cut of a trend is a shift of its level, which would hide where its slope changed.
-        trend = max(1 - 3 * (turns + 1) / size, 0.0) * (f < lines)
-        noise = (0.9 * steps / (size - 1)) ** 2 + (0.1 + trend) * squares / size
-        precision = 1 / (noise + feature_floor(space, rung, f))
-        for i in range(size - 1, first - 1, -1):
-            tail += line[i] - mean
-            shift = tail * tail * scale[i] * precision
-            strength[i] += shift * shift  # The fourth power, so that the clearest features decide.
-            most = max(most, shift)
-        clearest = max(clearest, most / needed[int(f // lines > SLOPE)])
-    return place_of_most(strength) if clearest > SCREEN else 0
+        trend = max(1 - 3 * (turns[f] + 1) / size, 0.0) * (f < lines)
+        noise = (0.9 * steps[f] / (size - 1)) ** 2 + (0.1 + trend) * squares[f] / size
+        squares[f], tails[f] = 1 / (noise + feature_floor(space, rung, f)), 0.0
+    best, strongest = 0, 0.0
+    for i in range(size - 1, max(LEAST_BLOCKS, size - back - 1), -1):
+        strength, scale = 0.0, size / (i * (size - i)) * (i <= size - LEAST_BLOCKS)
+        for f in range(features):
+            tails[f] += values[i, f] - means[f]
+            shift = tails[f] * tails[f] * scale * squares[f]
+            # The fourth power, so that the clearest features decide.
+            strength, shifts[f] = plus(strength, shift * shift), max(shifts[f], shift)
+        best, strongest = (i, strength) if strength >= strongest else (best, strongest)
+    for f in range(features):
+        shifts[f] /= needed[1] if f >= (SLOPE + 1) * lines else needed[0]
+    return best * (shifts[place_of_most(shifts)] > rule.screen), shifts
+
+
+@allocating
+def _clearest(shifts: Floats) -> Ints:
+    """The features that changed most, which alone are worth a sample."""
+    features = np.empty(min(len(shifts), SAMPLED), np.int64)
+    for f in range(len(features)):
+        features[f] = place_of_most(shifts)
+        shifts[features[f]] = -1.0
+    return features

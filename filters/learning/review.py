@@ -51,9 +51,8 @@ class Review:
             onset = self.search.onset(rows, learner.live.space, since, proposed, is_plain)
             schedule.onset_chance = doubt.chance_of_onset(self.search.best_gap)
             status["patience"] = schedule.patience
-            if self.reason == run.SCAN and not (
-                onset or is_white and self._may_be_new(rows, proposed)
-            ):
+            is_idle = self.reason == run.SCAN and not onset
+            if is_idle and not (is_white and self._may_be_new(rows, proposed)):
                 return None
 
         self.search.margin = schedule.margin(observed, learner.explainer().awaits_season())
@@ -136,7 +135,7 @@ class Review:
         if born is None and self.search.holds[state] == FREE:
             born = staircase.dealt(start, state, self.search.support)
         if born and born.states > start.states:  # No label for what the next search would merge.
-            merged = self.search.merger(born, self.learner.references(born))
+            merged = self.search.merger(born, self.learner.references)
             born = None if merged and merged.is_new.sum() < born.is_new.sum() else born
         return born or fleet.calibrated(start, self.search.given)
 
@@ -157,7 +156,7 @@ class Review:
                     structure = search.division(structure, state, with_modes) or structure
             schedule.plan_division(observed, search.best_surplus)
         while 1 < structure.states <= start.states:
-            if not (merged := search.merger(structure, learner.references(structure))):
+            if not (merged := search.merger(structure, learner.references)):
                 break
             structure = merged
         return structure
@@ -169,7 +168,7 @@ class Review:
         together, or if most of its columns have stayed. `is_pressed` asks only whether they have
         moved together, by the little that is about to make a new state.
         """
-        if max(structure.sizes.tolist()) < 2 * SETTLED:
+        if sum(map(len, structure.rows.paths)) < 2 * SETTLED or structure.sizes.max() < 2 * SETTLED:
             return None
         references, path = self.learner.references(structure), structure.trial.path
         present = np.flatnonzero(np.bincount(path) >= LEAST_ROWS)

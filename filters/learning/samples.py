@@ -56,6 +56,14 @@ def find_visits(rows: Rows) -> Ints:
     return visits[:size]
 
 
+@allocating
+def all_features(ladder: Ladder, rung: int) -> Ints:
+    features = np.empty(ladder.blocks[rung].shape[1], np.int64)
+    for f in range(len(features)):
+        features[f] = f
+    return features
+
+
 @inner
 def _inside(visits: Ints, visit: int, rung: int) -> tuple[int, int]:
     """The blocks that lie wholly within a visit."""
@@ -64,7 +72,7 @@ def _inside(visits: Ints, visit: int, rung: int) -> tuple[int, int]:
 
 
 @allocating
-def take_sample(rows: Rows, visits: Ints, state: int, rung: int) -> Sample:
+def take_sample(rows: Rows, visits: Ints, state: int, rung: int, features: Ints) -> Sample:
     """The sample is empty if most of the state's rows are in visits too brief for this rung."""
     total = stays = held = covered = 0
     for visit in range(len(visits)):
@@ -76,11 +84,10 @@ def take_sample(rows: Rows, visits: Ints, state: int, rung: int) -> Sample:
     stride, size = max((total + MOST_BLOCKS - 1) // MOST_BLOCKS, 1), 0
     for start in range(0, total, RUN * stride):
         size += min(RUN, total - start)
-    features = rows.ladders[1].blocks[rung].shape[1]
     residuals, follows, figures = (
-        np.empty((features, size)),
+        np.empty((len(features), size)),
         np.empty(size),
-        np.zeros((5, features)),
+        np.zeros((5, len(features))),
     )
     taken, left = 0, total
     for visit in range(len(visits) if total else 0):
@@ -93,17 +100,17 @@ def take_sample(rows: Rows, visits: Ints, state: int, rung: int) -> Sample:
                     (left - 1) // RUN % stride == 0,
                 )
                 for block in range(start, start + run * is_taken):
-                    for feature in range(features):
-                        residuals[feature, taken] = blocks[block, feature]
+                    for f in range(len(features)):
+                        residuals[f, taken] = blocks[block, features[f]]
                     follows[taken], previous, taken = block == previous + 1, block, taken + 1
                 start, left = start + run, left - run
     seen, centre, squares, fast, slow = figures[0], figures[1], figures[2], figures[3], figures[4]
     sample = Sample(residuals, seen, centre, squares, fast, slow, total / max(stays, 1))
-    for feature in range(features if size else 0):
-        low, high = _fences(residuals[feature])
-        _describe(sample, feature, follows, low, high)
-        if feature < (SLOPE + 1) * rows.ladders[1].blocks[0].shape[1]:
-            slow[feature] = _between_batches(rows, visits, state, rung, total, feature, low, high)
+    for f in range(len(features) if size else 0):
+        low, high = _fences(residuals[f])
+        _describe(sample, f, follows, low, high)
+        if features[f] < (SLOPE + 1) * rows.ladders[1].blocks[0].shape[1]:
+            slow[f] = _between_batches(rows, visits, state, rung, total, features[f], low, high)
     return sample
 
 

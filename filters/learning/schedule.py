@@ -8,9 +8,9 @@ from sohmm.filters.learning.stream import WINDOW
 
 # A scan is due each time the stream has grown by this share, up to the usual gap, which lengthens
 # while nothing changes. An alarm calls one sooner.
-SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 3, 64, 1024
+SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 6, 64, 1024
 # Likewise a search, which takes EM.
-SEARCH_GROWTH, LONGEST_SEARCH_GAP = 0.4, 32768
+SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.4, 6, 32768
 # Seasons and modes are sought only in a search, once this share of the window is new.
 SEASON_GROWTH, MODE_GROWTH = 0.45, 0.45
 # An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
@@ -95,7 +95,7 @@ class Schedule:
     def _search_gap(self, observed: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
         age = max(min(observed, WINDOW), observed - self.changed)
-        return min(max(LEAST_GAP, int(SEARCH_GROWTH * age)), LONGEST_SEARCH_GAP)
+        return min(max(SHORTEST_SEARCH_GAP, int(SEARCH_GROWTH * age)), LONGEST_SEARCH_GAP)
 
     def plan_search(self, observed: int) -> None:
         self.next_search = observed + self._search_gap(observed)

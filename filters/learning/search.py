@@ -5,7 +5,9 @@ accept a birth or a division, and may keep a pair apart.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -21,8 +23,8 @@ from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import References
 from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
 from sohmm.filters.learning.schedule import HOPE
-from sohmm.filters.learning.structure import Structure, all_pairs
-from sohmm.filters.learning.survey import ONLY_GAPS, survey
+from sohmm.filters.learning.structure import REMOTE, Structure, all_pairs
+from sohmm.filters.learning.survey import gaps_of
 from sohmm.filters.learning.trial import Trial
 
 # How firmly a state is held. One that was given is never divided, and merges only by taking in a
@@ -70,18 +72,13 @@ class Search:
     """Of the proposals that were turned down."""
 
     def _holds(self, structure: Structure) -> Ints:
-        return np.array(
-            [self.holds[list(origin)].max(initial=FREE) for origin in structure.origins]
-        )
+        holds = self.holds.tolist()
+        return np.array([max([FREE, *(holds[k] for k in origin)]) for origin in structure.origins])
 
     def onset(self, rows: Rows, space: Space, since: int, proposed: int, is_white: bool) -> int:
         """The row from which the latest are a gap away from every state, or 0."""
         states = len(self.holds)
-        rule = gap.CRITERION
-        if self.is_drifting:
-            rule = rule._replace(wander=DRIFTING * rule.wander)
-        if is_white:  # Noise has no rhythm, so wide blocks have no more to say than levels do.
-            rule = rule._replace(shape_tilt=rule.level_tilt)
+        rule = _onset_rule(gap.CRITERION, self.is_drifting, is_white)
         onsets, gaps = scan(rule, rows, space, states, since, proposed, self.support)
         hurdle = self.caution * states**CROWDING
         for widest, onset in sorted(zip(gaps.tolist(), onsets.tolist(), strict=True))[:-3:-1]:
@@ -90,7 +87,7 @@ class Search:
                 path = rows.paths[1].copy()
                 path[onset:] = states
                 edited, pairs = rows._replace(paths=(rows.paths[0], path)), all_pairs(states + 1)
-                each = survey(gap.CRITERION, edited, space, pairs[-states:], *ONLY_GAPS)
+                each = gaps_of(gap.CRITERION, edited, space, pairs[-states:])
                 sizes = np.bincount(np.append(rows.paths[0], path), minlength=states + 1)
                 shares = np.where(sizes[:-1] < sizes[-1], SMALL_VETO, VETO)
                 least = np.fmin.reduce(each / shares, initial=least)
@@ -130,7 +127,7 @@ class Search:
             return moves.renewed(structure, state, rows)
         if _has_precedent(structure, onset) or not self._pays(structure, onset):
             return None
-        new = moves.born(structure, rows, by_density=True)
+        new = moves.born(structure, rows, by_density=structure.distances(rows).min() < REMOTE)
         return new if self._stands(structure, new) and _is_sound(new) else None
 
     def _pays(self, structure: Structure, onset: int) -> bool:
@@ -188,8 +185,10 @@ class Search:
             best, most = (pieces, gain) if earned > 0 and gain > most else (best, most)
         return best
 
-    def merger(self, structure: Structure, references: References) -> Structure | None:
-        """Join the closest pair that has lost its gap. `references` are of this structure."""
+    def merger(
+        self, structure: Structure, references: Callable[[Structure], References]
+    ) -> Structure | None:
+        """Join the closest pair that has lost its gap."""
         holds, pairs, figures = (
             self._holds(structure),
             all_pairs(structure.states),
@@ -200,6 +199,8 @@ class Search:
         standing = np.where(is_spent, -1 / (1 + np.abs(figures["clarity"])), structure.standing)
         if self.is_retrial:
             standing = np.fmin(standing, np.nan_to_num(structure.gaps))
+        if not np.count_nonzero(standing < 1):
+            return None
         standing[structure.are_unlike & ~is_spent] = math.inf
         for pair in np.argsort(standing, kind="stable")[: np.count_nonzero(standing < 1)].tolist():
             a, b = pairs[pair].tolist()
@@ -209,7 +210,7 @@ class Search:
                 is_spent[pair]
                 or not (
                     likelihood.pays_apart(structure.trial, a, b, figures[pair])
-                    or references.are_apart(a, b)
+                    or references(structure).are_apart(a, b)
                 )
             ):
                 return moves.joined(structure, a, b)
@@ -238,6 +239,14 @@ class Search:
             and (new.sizes[old.states :] >= LEAST_BLOCKS).all()
             and (inliers > max(LEAST_SUPPORT - 0.5, 0.75 * self.least_stay)).all()
         )
+
+
+@cache
+def _onset_rule(rule: gap.Criterion, is_drifting: bool, is_white: bool) -> gap.Criterion:
+    if is_drifting:
+        rule = rule._replace(wander=DRIFTING * rule.wander)
+    # Noise has no rhythm, so wide blocks have no more to say than levels do.
+    return rule._replace(shape_tilt=rule.level_tilt) if is_white else rule
 
 
 def _has_precedent(structure: Structure, onset: int) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -52,9 +53,9 @@ class Seasons:
                 return self._fitted(trial)
         level = trial.smoothed.T @ trial.model.means()
         series = _on_slots(relative(values.T - level, level, self.scale.T).T, slots)
-        periods = [self.period] if self.period else sorted({*_periods(series), len(current)} - {1})
-        found = [_profile(series, int(slots.max()), period) for period in periods]
-        profile, promise = max(found, key=lambda item: item[1], default=(current, 0.0))
+        last = int(slots.max())
+        period = self.period or _best_period(series, last, len(current))
+        profile, promise = _profile(series, last, period) if period > 1 else (current, 0.0)
         if promise < LEAST_PROMISE and len(current) == 1:
             return trial
         rival = profile if promise >= LEAST_PROMISE else np.zeros_like(current[:1])
@@ -121,26 +122,44 @@ def _profile(series: Floats, last_slot: int, period: int) -> tuple[Floats, float
     return np.ascontiguousarray(profile.T), float((nats / np.sqrt(order)).sum())
 
 
-def _periods(series: Floats) -> list[int]:
-    """The lag at which the series echoes itself most, its best divisor, and their neighbours."""
+def _best_period(series: Floats, last_slot: int, current: int) -> int:
+    """Of the present one and those that the series echoes at, or else 1."""
+    periods, column = _periods(series)
+    line = series[column : column + 1] if periods and current == 1 else series
+
+    @cache
+    def promise(period: int) -> float:
+        return _profile(line, last_slot, period)[1] if period > 1 else 0.0
+
+    if not periods:
+        return current
+    best = max(sorted({*periods, current}), key=promise)
+    # The peak of an echo may be a step or so out, which its harmonics show.
+    for _ in range(min(best // 40, 3)):
+        best = max(best, best - 1, min(best + 1, series.shape[1] // LEAST_CYCLES), key=promise)
+    return best
+
+
+def _periods(series: Floats) -> tuple[set[int], int]:
+    """The lag at which the series echoes itself most and its best divisor, and in which column."""
     length = series.shape[1]
     longest = length // LEAST_CYCLES
     if longest < 4:
-        return []
+        return set(), 0
     steps = np.arange(length) - (length - 1) / 2
     centred = series - series.sum(axis=1, keepdims=True) / length
     centred -= (centred * steps).sum(axis=1, keepdims=True) / (steps * steps).sum() * steps
     spectrum = np.fft.rfft(centred, 1 << math.ceil(math.log2(length + longest + 2)))
     echo = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, : longest + 2]
     echo *= length / (echo[:, :1] + 1e-200) / (length - np.arange(longest + 2))
-    rise = (np.minimum(echo, 1) - np.minimum.accumulate(echo, axis=1)).max(axis=0)
+    rises = np.minimum(echo, 1) - np.minimum.accumulate(echo, axis=1)
+    rise = rises.max(axis=0)
     is_peak = (rise[1:-1] >= rise[:-2]) & (rise[1:-1] > rise[2:])
     heights = rise[1:-1] * is_peak
     best = int(heights.argmax()) + 1
     if heights[best - 1] < max(LEAST_ECHO, 6 / math.sqrt(length)):
-        return []
+        return set(), 0
     divisors = np.round(best / np.arange(1, 1 + max(best // 2, 1))).astype(np.int64)
-    found = {best, int(divisors[rise[divisors] > 0.7 * rise[best]][-1])}
-    reach = {period: min(period // 40, 3) for period in found}
-    near = (p + step for p in found for step in range(-reach[p], reach[p] + 1))
-    return [period for period in near if 2 <= period <= longest]
+    return {best, int(divisors[rise[divisors] > 0.7 * rise[best]][-1])}, int(
+        rises[:, best].argmax()
+    )

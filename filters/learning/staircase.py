@@ -4,38 +4,40 @@ It would otherwise learn to follow its past, and could then take the values of a
 Likelihood is slow to object, since following costs it only a little at each jump.
 """
 
+import math
+
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import REAL
+from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Part
+from sohmm.filters.numerics.compiled import allocating_kernel
+from sohmm.filters.numerics.linear import ranked
 
 # In usual changes, which for white noise are about its spread: a jump, how far a state must spread
 # to be suspected, and the most that the stretches between jumps may.
 JUMP, SUSPECT, FLAT = 8.0, 3.0, 3.0
 # Stretches within this many of their own spreads are at one level.
 SAME_LEVEL = 5.0
+# The usual change is the median of this many.
+SAMPLED = 127
 HELD = 1e300
 
 
 def dealt(structure: Structure, state: int, support: int) -> Structure | None:
     """Each stretch goes to a state at its level. The earliest with none keeps this state."""
     trial, space = structure.trial, structure.trial.block.space
-    index = np.flatnonzero(trial.path == state)
-    if space.family != REAL or len(index) < 2 * support or trial.model.is_white()[state]:
+    if space.family != REAL or trial.model.is_white()[state]:
         return None
-    values = trial.block.rows.values[: len(space.floor), index].T
-    changes = np.abs(np.diff(values, axis=0))
-    usual = np.partition(changes, len(changes) // 2, axis=0)[len(changes) // 2]
-    # Every change of a column that is mostly held would be a jump.
-    usual = np.where(usual > 0, usual + np.sqrt(space.grain), HELD)
+    index, usual = (trial.path == state).nonzero()[0], np.empty(len(space.floor))
+    if len(index) < 2 * support or len(starts := _jumps(trial.block, index, usual)) < 2:
+        return None
     spreads = trial.model.spreads(REAL) / usual
     if spreads[state].max() < SUSPECT:
         return None
-    starts = np.flatnonzero(
-        np.append(True, 2 * (changes > JUMP * usual).sum(axis=1) >= (usual < HELD).sum())
-    )
+    values = trial.block.rows.values[: len(space.floor)].take(index, 1).T
     sizes = np.diff(starts, append=len(index))
     levels = np.add.reduceat(values, starts) / sizes[:, None]
     is_lasting = sizes >= support
@@ -65,6 +67,28 @@ def dealt(structure: Structure, state: int, support: int) -> Structure | None:
             shares=np.vstack([part.shares[:1] + (owners == place), part.shares[1:]])
         )
     return structure.edited(parts, np.where(owners < 0, trial.path, owners), heirs)
+
+
+@allocating_kernel
+def _jumps(block: Block, index: Ints, usual: Floats) -> Ints:
+    """Set each column's usual change, and return the places in `index` where stretches start."""
+    changes, votes, moving = np.empty(min(len(index) - 1, SAMPLED)), np.zeros(len(index)), 0
+    for j in range(len(usual)):
+        line = block.rows.values[j]
+        for i in range(len(changes)):
+            place = i * (len(index) - 1) // len(changes)
+            changes[i] = abs(line[index[place + 1]] - line[index[place]])
+        middle = ranked(changes, len(changes) // 2)
+        # Every change of a column that is mostly held would be a jump.
+        usual[j] = middle + math.sqrt(block.space.grain[j]) if middle > 0 else HELD
+        moving += middle > 0
+        for place in range(1, len(index)):
+            votes[place] += abs(line[index[place]] - line[index[place - 1]]) > JUMP * usual[j]
+    starts, size = np.empty(len(index), np.int64), 0
+    for place in range(len(index)):
+        starts[size] = place
+        size += place == 0 or 2 * votes[place] >= max(moving, 1)
+    return starts[:size]
 
 
 def _places(levels: Floats, is_lasting: np.ndarray, known: Floats, state: int) -> Ints:

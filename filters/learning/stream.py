@@ -68,7 +68,7 @@ def new_window(settings: Settings, capacity: int, columns: int, spans: Ints) -> 
 def new_live(settings: Settings, family: int, columns: int, spans: Ints, model: Model) -> Live:
     """The filter before its first observation."""
     rules, status = _rules(settings), np.zeros(1, STATUS)
-    status[["size", "learning", "room", "tick"]] = (1, 1, 1, 1.0)
+    status["size"] = status["learning"] = status["room"] = status["tick"] = 1
     status["support"] = max(LEAST_SUPPORT, settings.min_duration or 0)
     status["hold"] = max(3, settings.min_duration or 0)
     size = int(rules["shared_budget"][0] + rules["owner_budget"][0])
@@ -87,16 +87,12 @@ def new_live(settings: Settings, family: int, columns: int, spans: Ints, model: 
     if family != REAL or settings.textbook or settings.transform:  # Every number is a reading.
         window.span[:] = ((-math.inf,), (math.inf,))
     states = settings.max_states if settings.textbook else model.states
+    floor = np.full(columns, LEAST_VARIANCE)
+    space = Space(family, floor, grain(family, floor), 0, settings.ar_order is not None)
     return Live(
         rules=rules,
         status=status,
-        space=Space(
-            family,
-            (floor := np.full(columns, LEAST_VARIANCE)),
-            grain(family, floor),
-            0,
-            settings.ar_order is not None,
-        ),
+        space=space,
         mixture=model.mixture,
         rates=model.rates,
         partings=model.partings,
@@ -108,13 +104,13 @@ def new_live(settings: Settings, family: int, columns: int, spans: Ints, model: 
         probabilities=np.zeros(states + 1),
         cloud=cloud,
         window=window,
-        work=_work(family, window, cloud, model),
+        work=_work(space, window, cloud, model),
     )
 
 
 def _rules(settings: Settings) -> np.ndarray:
     rules = np.zeros(1, RULES)
-    rules[["max_states", "seed"]] = (settings.max_states, settings.seed)
+    rules["max_states"], rules["seed"] = settings.max_states, settings.seed
     rules["logged"] = settings.transform == "log"
     if settings.textbook is None:
         rules["prior_shape"] = counts.PRIOR_EVENTS
@@ -132,9 +128,9 @@ def _rules(settings: Settings) -> np.ndarray:
     return rules
 
 
-def _work(family: int, window: Window, cloud: Cloud, model: Model) -> Work:
+def _work(space: Space, window: Window, cloud: Cloud, model: Model) -> Work:
     (_, particles, owned), states, columns = cloud.count.shape, model.states, len(window.unit)
-    space = Space(family, window.unit, grain(family, np.ones(columns)), 0, False)
+    family = space.family
     return Work(
         row=empty_rows(window, 1, family),
         scratch=empty_scratch(family, columns, 1),
@@ -150,7 +146,7 @@ def _work(family: int, window: Window, cloud: Cloud, model: Model) -> Work:
         blocks=np.zeros((4, states, states)),
         scores=np.zeros(states),
         heed=np.zeros(RUNGS),
-        features=np.zeros((RUNGS, len(space.grain) * kind_count(space, RUNGS - 1))),
+        features=np.zeros((RUNGS, len(space.grain) * kind_count(space, RUNGS - 1) * (states > 1))),
         line=np.zeros((3, WIDEST if states > 1 else 0)),
     )
 
@@ -166,7 +162,7 @@ def with_model(live: Live, model: Model) -> Live:
     }
     live.work.matrix_gap[0] = math.nan
     if len(model.mixture.weight) != len(live.mixture.weight) or states != len(live.rates):
-        learned["work"] = _work(live.space.family, live.window, live.cloud, model)
+        learned["work"] = _work(live.space, live.window, live.cloud, model)
     if states != len(live.rates):
         learned |= {
             "hazards": np.zeros((states, live.hazards.shape[1])),
@@ -180,11 +176,11 @@ def with_model(live: Live, model: Model) -> Live:
 def reseed(live: Live, probabilities: Floats, age: int) -> None:
     """Replace the particles by one for each shared state."""
     states = len(probabilities)
-    live.status[["side", "size"]] = (0, states)
+    live.status["side"], live.status["size"] = 0, states
     particles = live.cloud.particles[0, :states]
     particles["weight"], particles["state"] = probabilities, np.arange(states)
     particles["owned"], particles["age"] = 0, np.where(probabilities > 0.5, age, 1)
-    live.probabilities[:] = np.append(probabilities, 0.0)
+    live.probabilities[:-1], live.probabilities[-1] = probabilities, 0.0
 
 
 def particles_of(live: Live) -> np.ndarray:

@@ -8,18 +8,22 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints, Records
 from sohmm.filters.emissions.layout import CATEGORICAL, Space
-from sohmm.filters.inference.partings import BY_DENSITY, PARTING
+from sohmm.filters.inference.partings import BY_DENSITY, PARTING, pair_index
 from sohmm.filters.learning import gap, trust
 from sohmm.filters.learning.contrast import CONTRAST, contrast
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
 from sohmm.filters.learning.survey import survey
 from sohmm.filters.learning.trial import Part, Trial
+from sohmm.filters.numerics import special
+from sohmm.filters.numerics.compiled import kernel
 
 # The gap that keeps two states apart: after one visit, and at most. It grows as a power of visits.
 LEAST_GAP, MOST_GAP, VISITS_POWER = 0.25, 2.0, 0.65
 # Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
 UNLIKE = 5.0
+# Beyond this many states, plain ones that are this many spreads apart are taken to have this gap.
+FEW_STATES, REMOTE, REMOTE_GAP = 4, 8.0, 7.0
 # Where the usual gap is wider than this, a birth needs more by this power, up to a limit.
 ORDINARY_GAP, SALIENCE_POWER, MOST_SALIENCE = 2.0, 0.4, 2.5
 
@@ -102,17 +106,10 @@ class Structure:
 
         A state that holds several levels has no gap from any other, and would swallow them all.
         """
-        model, space, pairs = self.trial.model, self.trial.block.space, all_pairs(self.states)
+        model, space = self.trial.model, self.trial.block.space
         if space.family == CATEGORICAL:
-            return np.zeros(len(pairs), bool)
-        means, spreads = (
-            model.means()[pairs],
-            (model.spreads(space.family) + np.sqrt(space.grain))[pairs],
-        )
-        apart = (np.abs(means[:, 0] - means[:, 1]) / spreads.max(axis=1)).max(axis=1)
-        ratio = np.exp(np.abs(np.log(spreads[:, 0] / spreads[:, 1]).mean(axis=1)))
-        is_plain = np.maximum(apart, ratio) > UNLIKE
-        return np.asarray(is_plain & self._are_lasting)
+            return np.zeros(len(self.gaps), bool)
+        return np.asarray((_distances(model, space).max(axis=0) > UNLIKE) & self._are_lasting)
 
     @property
     def is_new(self) -> Flags:
@@ -195,10 +192,37 @@ def set_partings(model: Model, space: Space, rows: Rows, figures: Records) -> Fl
     if not len(pairs := all_pairs(model.states)):
         return np.zeros(0)
     model.partings = partings = np.zeros(len(pairs), PARTING)
-    gaps = survey(gap.CRITERION, rows, space, pairs, figures["is_step"].copy(), partings)
-    rungs, is_white = partings["rung"], model.is_white()[pairs]
-    by_density = is_white[:, 0] & is_white[:, 1] & (figures["fits"] | (rungs == 0))
-    rungs[by_density | figures["agrees"] | (partings["terms"] == 0) | space.lags_declared] = (
-        BY_DENSITY
-    )
+    is_white = model.is_white()[pairs]
+    are_white = is_white[:, 0] & is_white[:, 1]
+    gaps = np.where(are_white & _are_remote(model, space), REMOTE_GAP, math.nan)
+    survey(gap.CRITERION, rows, space, pairs, figures["is_step"].copy(), gaps, partings)
+    rungs = partings["rung"]
+    by_density = figures["agrees"] | (are_white & (figures["fits"] | (rungs == 0)))
+    rungs[by_density | (partings["terms"] == 0) | space.lags_declared] = BY_DENSITY
     return gaps
+
+
+def _are_remote(model: Model, space: Space) -> Flags | bool:
+    """Among many states, most pairs are so far apart that the ladder could add nothing."""
+    if model.states <= FEW_STATES or space.family == CATEGORICAL:
+        return False
+    return _distances(model, space)[0] > REMOTE
+
+
+def _distances(model: Model, space: Space) -> Floats:
+    """(2, pairs) the levels' distance in the wider spread, and the mean ratio of the spreads."""
+    distances = np.zeros((2, len(model.partings)))
+    _set_distances(model.means(), model.spreads(space.family) + np.sqrt(space.grain), distances)
+    return distances
+
+
+@kernel
+def _set_distances(means: Floats, spreads: Floats, out: Floats) -> None:
+    for b in range(len(means)):
+        for a in range(b):
+            pair, ratio = pair_index(a, b), 0.0
+            for j in range(means.shape[1]):
+                apart = abs(means[a, j] - means[b, j]) / max(spreads[a, j], spreads[b, j])
+                out[0, pair] = max(out[0, pair], apart)
+                ratio += special.log(spreads[a, j] / spreads[b, j]) / means.shape[1]
+            out[1, pair] = special.exp(abs(ratio))

@@ -9,7 +9,7 @@ from sohmm.filters.emissions.layout import Space
 from sohmm.filters.inference.ladder import RUNGS
 from sohmm.filters.inference.partings import PARTING, TERMS
 from sohmm.filters.learning.gap import Comparison, Criterion, compare, smoothness
-from sohmm.filters.learning.samples import Rows, Sample, find_visits, take_sample
+from sohmm.filters.learning.samples import Rows, Sample, all_features, find_visits, take_sample
 from sohmm.filters.numerics.compiled import allocating, allocating_kernel
 from sohmm.filters.numerics.linear import dot, place_of_most
 
@@ -22,40 +22,52 @@ NEARLY, CLEAR = 0.8, 3.0
 # ...which counts less below this gap. Past the second, no decision turns on how wide it is.
 SHOWN, VAST = 0.9, 6.0
 
-ONLY_GAPS = np.zeros(0, bool), np.zeros(0, PARTING)
+
+def gaps_of(rule: Criterion, rows: Rows, space: Space, pairs: Ints) -> Floats:
+    gaps = np.full(len(pairs), math.nan)
+    survey(rule, rows, space, pairs, np.zeros(0, bool), gaps, np.zeros(0, PARTING))
+    return gaps
 
 
 @allocating_kernel
 def survey(
-    rule: Criterion, rows: Rows, space: Space, pairs: Ints, steps: Flags, partings: Records
-) -> Floats:
-    """Return each pair's widest gap, NaN if a state has too few blocks on every rung.
+    rule: Criterion,
+    rows: Rows,
+    space: Space,
+    pairs: Ints,
+    steps: Flags,
+    gaps: Floats,
+    partings: Records,
+) -> None:
+    """Set each gap that is NaN to the pair's widest, unless a state has too few blocks.
 
     Unless `partings` is empty, each pair is given the narrowest rung that shows it clearly. One
     that is marked in `steps` keeps to single values.
     """
-    gaps, states = np.empty(len(pairs)), 0
+    merits, visits, states = np.zeros(len(pairs)), find_visits(rows), 0
     for pair in range(len(pairs)):
-        gaps[pair], states = math.nan, max(states, pairs[pair, 1] + 1)
-    merits, visits = np.zeros(len(pairs)), find_visits(rows)
+        merits[pair] = 0.0 if math.isnan(gaps[pair]) else CLEAR
+        states = max(states, pairs[pair, 1] + 1)
     places, trying = np.empty(states, np.int64), np.empty(1, PARTING)
     for rung in range(RUNGS):
         samples: list[Sample] = []
         smooth = smoothness(rows.ladders[1], len(space.grain), rung)
+        features = all_features(rows.ladders[1], rung)
         for state in range(states):
             places[state] = -1
         for pair in range(len(pairs)):
             is_parted = not len(partings) or merits[pair] >= CLEAR
             is_seen = not (is_parted and gaps[pair] > VAST)
-            for state in pairs[pair, 1], pairs[pair, 0]:
+            for side in range(2 * is_seen):
+                state = pairs[pair, 1 - side]
                 if is_seen and places[state] < 0:
                     places[state] = len(samples)
-                    samples.append(take_sample(rows, visits, state, rung))
+                    samples.append(take_sample(rows, visits, state, rung, features))
                 is_seen = is_seen and samples[places[state]].residuals.shape[1] > 0
             if not is_seen:
                 continue
             a, b = samples[places[pairs[pair, 0]]], samples[places[pairs[pair, 1]]]
-            comparison = compare(rule, space, rung, a, b, smooth)
+            comparison = compare(rule, space, rung, features, a, b, smooth)
             gap = comparison.gap[place_of_most(comparison.gap)]
             gaps[pair] = gaps[pair] if gaps[pair] > gap else gap
             if not is_parted and _part(a, b, comparison, smooth[0], trying):
@@ -64,7 +76,6 @@ def survey(
                 if NEARLY * merit > merits[pair] or merit >= CLEAR or not partings[pair]["terms"]:
                     trying[0]["rung"], merits[pair] = rung, merit
                     partings[pair] = trying[0]
-    return gaps
 
 
 @allocating

@@ -31,7 +31,7 @@ def save(engine: Engine) -> bytes:
     header, arrays = parts.describe(engine)
     header["arrays"] = {name: array.shape for name, array in arrays.items()}
     text = json.dumps(header, separators=(",", ":")).encode()
-    numbers = (array.astype(parts.stored_type(array)).tobytes() for array in arrays.values())
+    numbers = [a.astype(parts.stored_type(a.dtype), copy=False).tobytes() for a in arrays.values()]
     body = b"".join([text, *numbers])
     return _PREFIX.pack(MAGIC, VERSION, zlib.crc32(body), len(text)) + body
 

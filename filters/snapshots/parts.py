@@ -6,8 +6,7 @@ working state. Under the same engine it lets a stream go on bit for bit; under a
 ignored, and built again from the durable part with every label as it was.
 """
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -89,9 +88,9 @@ def _durable(engine: Engine) -> Arrays:
         "stays": learner.past_stays,
         "probabilities": live.probabilities,
         # What `anomaly` events are judged against. Without them, they are learned from `values`.
-        **dict(_flatten("records", engine.judge.progress)),
-        **dict(_flatten("records.signal", engine.judge.tracks)),
-        **dict(_flatten("records.latest", engine.judge.columns)),
+        **_flatten("records", engine.judge.progress),
+        **_flatten("records.signal", engine.judge.tracks),
+        **_flatten("records.latest", engine.judge.columns),
     }
     # Each mode's sufficient statistics: from before the window, and in all.
     for part, evidence in (("past", learner.model.past), ("total", learner.model.total)):
@@ -103,42 +102,44 @@ def _durable(engine: Engine) -> Arrays:
 
 
 def _particles(engine: Engine) -> Arrays:
-    side, size = engine.live.status[["side", "size"]].item(0)
-    return dict(_flatten("cloud", Cloud._make(part[side, :size] for part in engine.live.cloud)))
+    side, size = engine.status["side"], engine.status["size"]
+    return _flatten("cloud", Cloud._make(part[side, :size] for part in engine.live.cloud))
 
 
 def _disposable(engine: Engine) -> Arrays:
     live = engine.live
-    whole = {
-        "status": live.status[[name for name in live.status.dtype.names or () if name != "side"]],
+    status = {f"status.{name}": live.status[name] for name in live.status.dtype.names or ()}
+    del status["status.side"]
+    return {
+        **status,
         "adjusted": live.window.adjusted[:1],
         "grain": live.space.grain,
-        "mixture": live.mixture,
-        "partings": live.partings,
+        **_flatten("mixture", live.mixture),
+        **_flatten("partings", live.partings),
         "allowance": live.allowance,
+        **_particles(engine),
     }
-    named = (pair for name, item in whole.items() for pair in _flatten(name, item))
-    return dict(named) | _particles(engine)
 
 
-def _flatten(name: str, item: Any) -> Iterator[tuple[str, np.ndarray]]:
-    if isinstance(item, tuple):
-        for field, part in zip(item._fields, item, strict=True):  # type: ignore[attr-defined]
-            yield from _flatten(f"{name}.{field}", part)
-    elif item.dtype.names:
-        yield from ((f"{name}.{field}", item[field]) for field in item.dtype.names)
-    else:
-        yield name, item
+def _flatten(name: str, item: Any) -> Arrays:
+    if not isinstance(item, tuple):
+        names = item.dtype.names
+        return {f"{name}.{field}": item[field] for field in names} if names else {name: item}
+    arrays: Arrays = {}
+    for field, part in zip(item._fields, item, strict=True):  # type: ignore[attr-defined]
+        arrays |= _flatten(f"{name}.{field}", part)
+    return arrays
 
 
-def stored_type(array: np.ndarray) -> str:
-    return f"<{'f' if array.dtype.kind == 'f' else 'i'}{array.itemsize}"
+@cache
+def stored_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(f"<{'f' if dtype.kind == 'f' else 'i'}{dtype.itemsize}")
 
 
 def describe(engine: Engine) -> tuple[dict[str, Any], Arrays]:
     live, registry = engine.live, engine.registry
     header = {
-        "settings": engine.settings.to_dict(),
+        "settings": vars(engine.settings),
         "form": vars(engine.form),
         "registry": vars(registry)
         | {
@@ -156,7 +157,7 @@ def describe(engine: Engine) -> tuple[dict[str, Any], Arrays]:
         "archived": len(engine.learner.memory.archive.marks),
         "particles": int(engine.status["size"]),
         "engine": ENGINE,
-        "schedule": asdict(engine.learner.schedule),  # Only _SCHEDULE is durable.
+        "schedule": vars(engine.learner.schedule),  # Only _SCHEDULE is durable.
     }
     return header, _durable(engine) | _disposable(engine)
 
@@ -172,7 +173,7 @@ def restore(header: dict[str, Any], stored: Arrays) -> Engine:
             continue
         if target.shape != stored[name].shape:
             raise ValueError(f"{name} has the wrong shape")
-        numbers = stored[name].view(stored_type(target))
+        numbers = stored[name].view(stored_type(target.dtype))
         integrity.check_numbers(name, numbers)
         target[...] = numbers
     if not is_own:  # Rows that only lead into the window may name states that are gone.

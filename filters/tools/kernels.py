@@ -75,7 +75,7 @@ def smooth(
             logs[k, t] = special.exp(max(logs[k, t] - top[t], -345.0))
     for t in range(len(top)):
         log_scale += top[t]
-    return log_scale + forward_backward(logs, kind, matrices, filtered, smoothed, pairs, work)
+    return log_scale + forward_backward(logs, kind, matrices, filtered, smoothed, pairs, work, 0.0)
 
 
 @kernel

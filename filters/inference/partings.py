@@ -19,8 +19,7 @@ BY_DENSITY = -1
 TERMS = 16
 # Student's t with these degrees of freedom, so that one odd block decides nothing.
 DOF = 4.0
-# The most that a single value counts, so that a switch takes several; a block counts more a rung.
-MOST_NATS, MORE_NATS = 1.5, 0.7
+MOST_STRAY = 1.2
 # States believed less than this are no yardstick for the others.
 LEAST_BELIEF, NEGLIGIBLE_BELIEF = 0.02, 1e-6
 
@@ -36,6 +35,12 @@ PARTING = np.dtype(
         ("half", "f8"),  # along the direction, the earlier state is at -half and the later at half
         ("spread", "f8", 2),
         ("share", "f8"),  # of a block's evidence, which is less if blocks depend on each other
+        ("most", "f8"),  # nats that a block may count
+        ("line", "i8"),  # that in which single values differ most
+        ("levels", "f8", 2),
+        ("widths", "f8", 2),  # 0 if single values are not heeded
+        ("ordinary", "f8"),
+        ("haste", "f8"),
     ]
 )
 
@@ -64,12 +69,28 @@ def _log_ratio(partings: Records, pair: int, features: Floats) -> float:
         )
         if not math.isnan(apart):
             along += parting["weight"][term] * min(max(apart, -reach), reach)
-    first = (along + parting["half"]) / parting["spread"][0]
-    second = (along - parting["half"]) / parting["spread"][1]
-    tails = 0.5 * (DOF + 1) * special.log((DOF + first * first) / (DOF + second * second))
-    ratio = parting["share"] * (tails + special.log(parting["spread"][0] / parting["spread"][1]))
-    most = MOST_NATS + MORE_NATS * parting["rung"]
-    return float(min(max(ratio, -most), most))
+    half, spread = parting["half"], parting["spread"]
+    ratio = parting["share"] * _t_ratio(along + half, spread[0], along - half, spread[1])
+    return float(min(max(ratio, -parting["most"]), parting["most"]))
+
+
+@inlined
+def _t_ratio(first: float, first_spread: float, second: float, second_spread: float) -> float:
+    """The log of a second density over a first, given the distance from each."""
+    tails = (DOF + (first / first_spread) ** 2) / (DOF + (second / second_spread) ** 2)
+    return 0.5 * (DOF + 1) * special.log(tails) + special.log(first_spread / second_spread)
+
+
+@inlined
+def _stray_ratio(partings: Records, pair: int, values: Floats) -> float:
+    """What a single value adds, if it is far beyond one state's range and within the other's."""
+    parting = partings[pair]
+    levels, widths, value = parting["levels"], parting["widths"], values[parting["line"]]
+    first, second = abs(value - levels[0]) / widths[0], abs(value - levels[1]) / widths[1]
+    if not min(first, second) < 3.0:
+        return 0.0
+    excess = abs(first - second) - parting["ordinary"]
+    return math.copysign(min(max(excess, 0.0) * parting["haste"], MOST_STRAY), first - second)
 
 
 @inlined
@@ -99,8 +120,12 @@ def reweigh(
                     likelihood[state] = special.log(likelihood[state] + 1e-300)
                 scores[k] += belief[held] * (likelihood[k] - likelihood[held])
                 are_logs = True
-            elif heed[rung] > 0:
-                ratio = heed[rung] * _log_ratio(partings, pair, features[rung])
+            else:
+                ratio = (
+                    heed[rung] * _log_ratio(partings, pair, features[rung]) if heed[rung] else 0.0
+                )
+                if partings[pair]["haste"]:
+                    ratio += _stray_ratio(partings, pair, features[0])
                 scores[k] += belief[held] * (ratio if k > held else -ratio)
     for k in range(states):
         top = max(top, scores[k])
@@ -111,6 +136,7 @@ def reweigh(
 def used_rungs(partings: Records) -> Flags:
     used = np.zeros(RUNGS + 1, bool)
     used[partings["rung"]] = True
+    used[0] = np.count_nonzero(used[:BY_DENSITY]) > 0
     return used[:BY_DENSITY]
 
 

@@ -239,7 +239,7 @@ def _read_ladder(live: Live) -> bool:
         # Twice as often as the learner's blocks, to notice a change sooner, and so half as much.
         if (
             live.used[rung]
-            and size >= width
+            and min(size, live.status[0]["observed"] + 1 - live.status[0]["turned"]) >= width
             and live.status[0]["observed"] % max(width // 4, 1) == 0
         ):
             work.heed[rung] = 0.5 if rung else 1.0

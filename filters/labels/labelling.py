@@ -10,13 +10,12 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.forms.results import Event, EventType
-from sohmm.filters.inference.run import CONVINCING
 from sohmm.filters.labels.covering import differences
 from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.search import FREE
-from sohmm.filters.learning.stream import RETIRED, WINDOW
+from sohmm.filters.learning.stream import RETIRED, WINDOW, lead
 from sohmm.filters.learning.structure import Structure
 
 # A stay has lasted `min_duration` if it shows this share of it, as its edges are in doubt.
@@ -122,12 +121,7 @@ class Labelling:
             self.tell("state_born", onset, label, divided).novel = False
             self.tell("state_split", onset, label, divided)
         if length:
-            status["leader"], status["leader_run"], status["told"] = label, length - 1, CONVINCING
-            status["leader_onset"] = marks["t"][-length]
-            status["leader_time"] = marks["time"][-length]
-            if self.learner.live.window.clock["continuous"][0]:  # only then are gaps in seconds
-                gaps = marks["gap"][len(marks) - length + 1 :]
-                status["leader_time"] = self.time - gaps[np.isfinite(gaps)].sum()
+            lead(self.learner.live, label, marks[-length:])
         return label
 
     def _is_needed(self, label: int) -> bool:

@@ -28,6 +28,8 @@ class Division:
     index: Ints
     shares: Floats
     """Of the state's present modes in the rows at `index`."""
+    is_promising: bool = False
+    """Whether pieces that are plainly apart have gained, earning their place or not."""
 
     def attempts(self, least_stay: int, margin: float) -> Iterator[tuple[Trial, float, float]]:
         """Fitted pieces, their gain over one state, and the nats by which they earn their place."""
@@ -44,6 +46,7 @@ class Division:
             if earned > 0 and self.modal is not None:
                 gain = value(pieces) - value(self.modal)
                 earned = surplus(pieces, gain, least_stay, elsewhere) - margin
+            self.is_promising |= len(kinds) > 2 and gain > 0 and earned > -HOPE
             yield pieces, gain, earned
 
     @cached_property
@@ -72,7 +75,7 @@ class Division:
 
     @cached_property
     def _whole(self) -> Trial:
-        return fitted(self.structure.trial, self.index, self.shares).converge(2)
+        return fitted(self.structure.trial, self.index, self.shares).converge(3)
 
     @cached_property
     def _alone(self) -> float:

@@ -13,7 +13,8 @@ from sohmm.filters.baseline.calendar import INERTIA, Column
 from sohmm.filters.baseline.cycle import Cycle, usual_spacing
 from sohmm.filters.baseline.scales import misfit, spread_of
 from sohmm.filters.baseline.terms import Baseline
-from sohmm.filters.emissions.layout import REAL
+from sohmm.filters.emissions.layout import COUNTS, REAL, Space
+from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference.effects import combined, take_out
 from sohmm.filters.inference.window import LARGEST, Window
 from sohmm.filters.learning.memory import Memory
@@ -63,10 +64,17 @@ class Explainer:
     memory: Memory
     lead: int
     model: Model
-    family: int
-    least_noise: Floats
-    is_inherited: bool
-    """Whether a model gave the terms and the states, of which stored rows show only a part."""
+    space: Space
+    settings: Settings
+
+    @property
+    def least_noise(self) -> Floats:
+        return np.sqrt(self.space.floor + (0.25 if self.space.family == COUNTS else 0.0))
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether a model gave the terms and the states, of which stored rows show only a part."""
+        return self.settings.initial_model is not None
 
     @cached_property
     def _rows(self) -> Stored:
@@ -115,7 +123,7 @@ class Explainer:
         return Revision(effects, bool((moved + shifted > self._spreads().min(axis=0) / 2).any()))
 
     def _spreads(self) -> Floats:
-        return self.model.spreads(self.family) + self.least_noise
+        return self.model.spreads(self.space.family) + self.least_noise
 
     def by_summer_time(self) -> Revision | None:
         """Whether the values have followed a change of the clocks that the zone did not make."""
@@ -152,15 +160,17 @@ class Explainer:
         began = longest.origin + longest.first * longest.width if len(longest.history) else math.inf
         return float(clock["time"]) - min(began, float(self.window.marks["time"][self.lead]))
 
-    def awaits_season(self) -> bool:
-        """Whether enough of a cycle has gone to pass for a change, and too little for a fit."""
+    def doubts_season(self) -> bool:
+        """Whether a cycle may pass for a change: it is yet to be fitted, or its fit has errors."""
         baseline = self.baseline
         if not baseline.cycles or math.isfinite(baseline.fitted):
-            return False
+            return bool(baseline.in_force)
         return TELLING_PART < self._age() / baseline.cycles[0].seconds < 1 / TELLING_PART
 
-    def is_calendar_due(self, is_declared: bool) -> bool:
-        baseline, age = self.baseline, self._age()
+    def is_calendar_due(self) -> bool:
+        baseline, is_declared = self.baseline, self.settings.period is not None
+        if not baseline.cycles or math.isnan(age := self._age()):
+            return False
         since = abs(float(self.window.clock["time"][0]) - baseline.fitted)
         turns = (1.3, 2, 3) if is_declared else (2, 3)
         firsts = [cycle.seconds * turn for cycle in baseline.cycles for turn in turns]
@@ -172,7 +182,7 @@ class Explainer:
         wait = max(wait, ROWS_BETWEEN * baseline.spacing)
         return since >= min(GROWTH * age, wait) or any(age - since < f <= age for f in firsts)
 
-    def by_calendar(self, is_declared: bool, may_absorb: bool) -> Revision | None:
+    def by_calendar(self, may_absorb: bool) -> Revision | None:
         baseline, window, rows = self.baseline, self.window, self._rows
         baseline.fitted, size = float(window.clock["time"][0]), int(window.clock["size"][0])
         if not math.isnan(spacing := usual_spacing(window.marks["time"][:size])):
@@ -193,11 +203,11 @@ class Explainer:
             path = (np.bincount(rows.path[kept]) > 0).cumsum()[rows.path[kept]] - 1
             column = Column(
                 own, baseline.datum[j], values[kept, j], local[kept], path,
-                float(self.least_noise[j]), is_declared, may_absorb,
+                float(self.least_noise[j]), self.settings.period is not None, may_absorb,
             )  # fmt: skip
             seasonal = take_out(effects[kept, j], of_inputs[kept, j], (1.0, scale[1]))
             current = column.judged([p[:, j].copy() for p in profiles], seasonal, scale.copy())
-            chosen = column.choose(current, self.family == REAL and not of_inputs[:, j].any())
+            chosen = column.choose(current, self.space.family == REAL and not of_inputs[:, j].any())
             is_same_kind = chosen.scale[0] == scale[0] and all(
                 a.any() == b.any() for a, b in zip(chosen.profiles, current.profiles, strict=True)
             )

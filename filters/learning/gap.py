@@ -59,6 +59,17 @@ class Criterion(NamedTuple):
     step: float = 3.0
     jump: float = 6.0
     """A sudden step needs only this many spreads, if it was this many of the usual changes."""
+    vast: float = 6.0
+    """Past this, no decision turns on how wide a gap is."""
+    clear: float = 3.0
+    nearly: float = 0.8
+    """A pair is parted on the first rung with this clarity, or with this share of the best."""
+    most_nats: float = 1.5
+    more_nats: float = 0.7
+    """The most that a value then counts, so that a switch takes several, and more for each rung."""
+    heed: float = 1.0
+    ordinary: float = 2.5
+    haste: float = 0.5
 
 
 CRITERION = Criterion()

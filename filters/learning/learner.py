@@ -136,10 +136,8 @@ class Learner:
 
     def explainer(self) -> Explainer:
         live, lead = self.live, self.schedule.lead
-        noise = np.sqrt(live.space.floor + (0.25 if live.space.family == COUNTS else 0.0))
-        family, is_inherited = live.space.family, self.settings.initial_model is not None
         return Explainer(
-            self.baseline, live.window, self.memory, lead, self.model, family, noise, is_inherited
+            self.baseline, live.window, self.memory, lead, self.model, live.space, self.settings
         )
 
     def set_effects(self, effects: Floats) -> None:
@@ -182,6 +180,15 @@ class Learner:
                 self.memory.forget_window()
         measure(self.gauge, window, self.schedule.measured - 1, live.space, live.constant)
         self.schedule.measured = int(window.clock["t"][0]) + 1
+
+    def return_to(self, state: int, row: int) -> None:
+        """The rows from this one on are a known state's, which the filter has yet to see."""
+        marks, status = self.marks, self.status
+        marks["state"][row:], length = state, len(marks) - row
+        stream.reseed(self.live, np.where(np.arange(self.model.states) == state, 1.0, 0.0), length)
+        status["turned"] = status["observed"] - length
+        if (label := self.live.labels[state]) and label != status["leader"]:
+            stream.lead(self.live, label, marks[row:])
 
     def without(self, structure: Structure, dropped: Flags) -> Structure:
         """Some states go, with their evidence and their rows. At least one row must stay."""

@@ -39,6 +39,7 @@ RAMP_SHARE = 0.7
 REPEATED = 0.005
 # Each symbol beyond this many makes a state cost more.
 FEW_SYMBOLS = 8
+LASTING_SHARE = 0.7
 # A state that never lasts, or a mode, needs this share of the rows.
 LEAST_SHARE = 0.02
 
@@ -101,7 +102,9 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float) -> fl
         and wins[k] >= LEAST_SUPPORT
         and (longest[k] >= LEAST_SUPPORT or sizes[k] >= frequent)
         for k in range(count)
-    ) and all(trust.are_regimes(f, 1.0) and not trust.are_halves(f, len(path)) for f in figures)
+    )
+    lasting = [trust.are_regimes(f, 1.0) and not trust.are_halves(f, len(path)) for f in figures]
+    are_regimes &= sum(lasting) >= LASTING_SHARE * len(lasting)
     rest = gain - BIRTH_MARGIN - BIRTH_DISTRUST * trust.distrust(figures, len(path), elsewhere)
     return rest if are_regimes else min(rest, 0.0) - 1
 

@@ -4,14 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats
+from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.inference import run
 from sohmm.filters.learning import doubt, fleet, moves, staircase, stream
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
 from sohmm.filters.learning.revising import revised
-from sohmm.filters.learning.samples import Rows
 from sohmm.filters.learning.search import FREE, Search
 from sohmm.filters.learning.structure import Structure
 
@@ -19,8 +18,7 @@ from sohmm.filters.learning.structure import Structure
 LONGEST_ALARM = 128
 # Until then, it is looked into each time that it has grown by this share.
 ALARM_GROWTH = 0.6
-# The share of a run that the filter may have given to other states.
-STRAY_SHARE = 0.0
+MERGERS = 9
 # A search divides only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08
 # Nats a row of misfit at which a change of states counts as churn.
@@ -44,18 +42,28 @@ class Review:
         learner, status, schedule = self.learner, self.learner.status, self.learner.schedule
         observed, proposed, onset = int(status["observed"]), self._proposed(), 0
         status["scan"] = observed + schedule.scan_gap(observed)
+        explainer = learner.explainer()
         if not status["warming"] and self.reason != run.NOVELTY:
             rows, is_white = learner.rows(), self._is_white()
-            is_plain = is_white or bool(learner.baseline.in_force)
-            since = schedule.note_scan(observed)
-            onset = self.search.onset(rows, learner.live.space, since, proposed, is_plain)
+            values = learner.live.window.adjusted[schedule.lead :][: len(rows.paths[1])].T
+            is_even, since = (
+                is_white or bool(learner.baseline.in_force),
+                schedule.note_scan(observed),
+            )
+            found = self.search.onset(rows, values, learner.live.space, since, proposed, is_even)
             schedule.onset_chance = doubt.chance_of_onset(self.search.best_gap)
             status["patience"] = schedule.patience
-            is_idle = self.reason == run.SCAN and not onset
-            if is_idle and not (is_white and self._may_be_new(rows, proposed)):
+            if found and found.state is not None:
+                learner.return_to(found.state, found.row)
+                self._calm()
+                proposed, self.reason = 0, min(self.reason, run.DUE)
+            elif found:
+                onset = found.row
+            is_idle = self.reason == run.SCAN and not (onset or explainer.is_calendar_due())
+            if is_idle and not (is_white and self._may_be_new(rows.paths[1], values, proposed)):
                 return None
 
-        self.search.margin = schedule.margin(observed, learner.explainer().awaits_season())
+        self.search.margin = schedule.margin(observed, explainer.doubts_season())
         trial = learner.refit(self.reason)
         # EM would absorb a candidate that is still gathering support.
         is_calm = self.reason == run.CANDIDATE or learner.live.probabilities[-1] <= run.CONFIDENT
@@ -104,15 +112,9 @@ class Review:
             self.learner.schedule.note_alarm(length)
         return max(len(slots) - length, 1)
 
-    def _may_be_new(self, rows: Rows, onset: int) -> bool:
-        """Odd values that span a switch between known states are explained by it."""
-        path = rows.paths[1]
-        if not onset or np.count_nonzero(path[onset + 1 :] != path[-1]) > STRAY_SHARE * (
-            len(path) - onset
-        ):
-            return False
-        values = self.learner.live.window.adjusted[self.learner.schedule.lead :]
-        return not has_precedent(values[: len(path)].T, path, onset, self.learner.live.space)
+    def _may_be_new(self, path: Ints, values: Floats, onset: int) -> bool:
+        is_one_stay = onset and not np.count_nonzero(path[onset + 1 :] != path[-1])
+        return bool(is_one_stay) and not has_precedent(values, path, onset, self.learner.live.space)
 
     def _calm(self) -> None:
         status = self.learner.status
@@ -124,6 +126,7 @@ class Review:
 
     def _born(self, start: Structure, onset: int, proposed: int) -> Structure | None:
         born = self.search.birth(start, onset) if onset else None
+        # Odd values that span a switch between known states are explained by it.
         is_one_stay = proposed and (start.trial.path[proposed + 1 :] == start.trial.path[-1]).all()
         if born is None and (is_one_stay or self.reason == run.CANDIDATE):
             born = self.search.candidate(start, proposed)
@@ -159,6 +162,8 @@ class Review:
             if not (merged := search.merger(structure, learner.references)):
                 break
             structure = merged
+            if start.states - structure.states >= MERGERS and not search.is_retrial:
+                break
         return structure
 
     def _drifted(self, structure: Structure, is_pressed: bool = False) -> Structure | None:

@@ -15,16 +15,15 @@ def revised(
     learner: Learner, trial: Trial, is_odd: bool, is_searching: bool, holds: Ints
 ) -> Structure | None:
     """The same states on revised values, or None if the stored values stand."""
-    baseline, is_declared = learner.baseline, learner.settings.period is not None
-    explainer, revision = learner.explainer(), None
+    baseline, explainer, revision = learner.baseline, learner.explainer(), None
     if len(baseline.latest) > 1 and (is_odd or is_searching):
         revision = explainer.by_inputs()
     if revision is None and baseline.cycles and (is_odd or is_searching):
         revision = explainer.by_summer_time()
-    if revision is None and baseline.cycles and explainer.is_calendar_due(is_declared):
+    if revision is None and explainer.is_calendar_due():
         learner.marks["state"] = trial.path
         learner.centre_counts()
-        revision = learner.explainer().by_calendar(is_declared, bool(np.count_nonzero(holds) < 2))
+        revision = learner.explainer().by_calendar(bool(np.count_nonzero(holds) < 2))
         if revision:  # A season by the count of values may have stood in for this one.
             learner.set_season(np.zeros_like(learner.live.window.season[:1]))
     if revision is None:

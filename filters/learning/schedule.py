@@ -24,7 +24,7 @@ REFUSAL_COST, MOST_REFUSALS = 2.0, 16
 CHURN_HALF_LIFE, MOST_CHURN, MOST_SUPPORT = 2000.0, 6, 20
 # Nats more that a state needs for each unit of churn past the first, and while it may be part of a
 # day that has yet to come round again.
-CHURN_COST, UNSEEN_SEASON = 30.0, 8.0
+CHURN_COST, UNSEEN_SEASON = 30.0, 14.0
 # Each state that was merged away adds this share to the gap that a birth needs, until it fades.
 REGRET_COST, REGRET_HALF_LIFE = 0.1, 10_000.0
 # A stream has not yet shown its variety: after this many values a birth still needs twice the gap.
@@ -128,9 +128,9 @@ class Schedule:
     def caution(self, observed: int) -> float:
         return max(1 + REGRET_COST * self._regrets(observed), self.salience, 1 + YOUTH / observed)
 
-    def margin(self, observed: int, awaits_season: bool) -> float:
+    def margin(self, observed: int, doubts_season: bool) -> float:
         """Nats that likelihood must find for a state, beyond the usual."""
-        return UNSEEN_SEASON * awaits_season + CHURN_COST * max(self._churn(observed) - 1.5, 0)
+        return UNSEEN_SEASON * doubts_season + CHURN_COST * max(self._churn(observed) - 1.5, 0)
 
     def support(self, observed: int) -> int:
         """Rows that a new state needs."""

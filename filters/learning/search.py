@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,8 @@ CROWDING = 0.18
 VETO, SMALL_VETO = 0.85, 0.4
 # A state with this many nats a row of misfit is first divided on this many of its latest rows.
 ROUGH, FEW_ROWS = 0.1, 384
+TRIED = 3
+LEAVING, RETURNING, RECENT, LONGEST_RETURN = 0.9, 0.35, 1, 128
 # Fewer rows than this are not divided: a plain step among them is a candidate anyway.
 LEAST_DIVIDED = 16
 # A candidate is weighed against this many of the latest rows of the state that it left.
@@ -45,6 +48,12 @@ PARENT_ROWS = 256
 DRIFTING = 10.0
 # Spreads within which some rows are at a state's level.
 SAME_LEVEL = 2.0
+
+
+class Onset(NamedTuple):
+    row: int
+    state: int | None
+    """The known state that the rows from there on are in, if there is one."""
 
 
 @dataclass
@@ -75,26 +84,46 @@ class Search:
         holds = self.holds.tolist()
         return np.array([max([FREE, *(holds[k] for k in origin)]) for origin in structure.origins])
 
-    def onset(self, rows: Rows, space: Space, since: int, proposed: int, is_white: bool) -> int:
-        """The row from which the latest are a gap away from every state, or 0."""
-        states = len(self.holds)
-        rule = _onset_rule(gap.CRITERION, self.is_drifting, is_white)
+    def onset(
+        self, rows: Rows, values: Floats, space: Space, since: int, proposed: int, is_even: bool
+    ) -> Onset | None:
+        """Where the latest rows leave their state by a gap. `values` are the window's, (d, T).
+
+        `is_even` says that the state has no rhythm of its own.
+        """
+        states, path = len(self.holds), rows.paths[1]
+        rule = _onset_rule(gap.CRITERION, self.is_drifting, is_even)
         onsets, gaps = scan(rule, rows, space, states, since, proposed, self.support)
         hurdle = self.caution * states**CROWDING
-        for widest, onset in sorted(zip(gaps.tolist(), onsets.tolist(), strict=True))[:-3:-1]:
-            least = widest
-            if least > hurdle and states > 1:
-                path = rows.paths[1].copy()
-                path[onset:] = states
-                edited, pairs = rows._replace(paths=(rows.paths[0], path)), all_pairs(states + 1)
-                each = gaps_of(gap.CRITERION, edited, space, pairs[-states:])
-                sizes = np.bincount(np.append(rows.paths[0], path), minlength=states + 1)
+        for widest, row in sorted(zip(gaps.tolist(), onsets.tolist(), strict=True))[
+            : -TRIED - 1 : -1
+        ]:
+            least, is_far = widest, widest > (min(hurdle, LEAVING) if states > 1 else hurdle)
+            if is_far and has_precedent(values, path, row, space):
+                continue
+            if is_far and states > 1:
+                edited = np.where(np.arange(len(path)) < row, path, states)
+                pairs = all_pairs(states + 1)[-states:]
+                each = gaps_of(
+                    gap.CRITERION, Rows(rows.ladders, (rows.paths[0], edited)), space, pairs
+                )
+                sizes = np.bincount(np.append(rows.paths[0], edited), minlength=states + 1)
                 shares = np.where(sizes[:-1] < sizes[-1], SMALL_VETO, VETO)
                 least = np.fmin.reduce(each / shares, initial=least)
+                nearest = int(np.fmin(each, math.inf).argmin())
+                is_return = (
+                    each[nearest] < RETURNING * min(widest, 1.5) and sizes[nearest] >= sizes[-1]
+                )
+                if (
+                    is_return
+                    and nearest not in path[row:][-RECENT:]
+                    and len(path) - row <= LONGEST_RETURN
+                ):
+                    return Onset(row, nearest)
             if least > hurdle:
-                return onset
+                return Onset(row, None)
             self.best_gap = max(self.best_gap, least / hurdle)
-        return 0
+        return None
 
     def birth(self, structure: Structure, onset: int) -> Structure | None:
         rows = np.arange(len(structure.trial.path)) >= onset
@@ -105,7 +134,7 @@ class Search:
             np.arange(structure.states) < len(self.given)
         )
         is_near = structure.distances(rows)[is_new_here] < SAME_LEVEL
-        if is_near.any() or _has_precedent(structure, onset):
+        if is_near.any():
             return None
         new = moves.born(structure, rows, by_density=False)
         # EM has since moved its borders.
@@ -156,7 +185,7 @@ class Search:
         few = slice(-FEW_ROWS if structure.misfits[state] > ROUGH * len(index) else 0, None)
         tried = Division(structure, state, index[few], shares[:, few])
         best = self._best_pieces(tried) if is_free else None
-        if best is not None and len(tried.index) < len(index):
+        if (best is not None or tried.is_promising) and len(tried.index) < len(index):
             tried = Division(structure, state, index, shares)
             best = self._best_pieces(tried)
         if best is not None:
@@ -242,11 +271,11 @@ class Search:
 
 
 @cache
-def _onset_rule(rule: gap.Criterion, is_drifting: bool, is_white: bool) -> gap.Criterion:
+def _onset_rule(rule: gap.Criterion, is_drifting: bool, is_even: bool) -> gap.Criterion:
     if is_drifting:
         rule = rule._replace(wander=DRIFTING * rule.wander)
     # Noise has no rhythm, so wide blocks have no more to say than levels do.
-    return rule._replace(shape_tilt=rule.level_tilt) if is_white else rule
+    return rule._replace(shape_tilt=rule.level_tilt) if is_even else rule
 
 
 def _has_precedent(structure: Structure, onset: int) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.dynamics.semi_markov import BINS
 from sohmm.filters.emissions import counts
 from sohmm.filters.emissions.layout import (
@@ -21,7 +21,7 @@ from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference.ladder import RUNGS, WIDEST, grain, kind_count
 from sohmm.filters.inference.layout import CHILD, PARTICLE, RULES, STATUS, TERM, Cloud, Live, Work
 from sohmm.filters.inference.partings import used_rungs
-from sohmm.filters.inference.run import LEAST_SUPPORT
+from sohmm.filters.inference.run import CONVINCING, LEAST_SUPPORT
 from sohmm.filters.inference.window import Window, empty_rows, empty_window
 from sohmm.filters.learning.gauge import LEAST_VARIANCE
 from sohmm.filters.learning.model import Model
@@ -181,6 +181,16 @@ def reseed(live: Live, probabilities: Floats, age: int) -> None:
     particles["weight"], particles["state"] = probabilities, np.arange(states)
     particles["owned"], particles["age"] = 0, np.where(probabilities > 0.5, age, 1)
     live.probabilities[:-1], live.probabilities[-1] = probabilities, 0.0
+
+
+def lead(live: Live, label: int, marks: Records) -> None:
+    """Date the present stay from the first of these rows, as the learner has found it to be."""
+    status, clock = live.status[0], live.window.clock[0]
+    status["leader"], status["leader_run"], status["told"] = label, len(marks) - 1, CONVINCING
+    status["leader_onset"], status["leader_time"] = marks["t"][0], marks["time"][0]
+    if clock["continuous"]:  # Only then are gaps in seconds.
+        gaps = marks["gap"][1:]
+        status["leader_time"] = clock["time"] - gaps[np.isfinite(gaps)].sum()
 
 
 def particles_of(live: Live) -> np.ndarray:

@@ -17,10 +17,8 @@ from sohmm.filters.numerics.linear import dot, place_of_most
 WANDER = 10.0
 # Dependence along a direction is sought up to this lag, as a rhythm may alias with the blocks.
 LAGS = 4
-# A wider rung must beat a narrower by this ratio, and cannot once that has this clarity...
-NEARLY, CLEAR = 0.8, 3.0
-# ...which counts less below this gap. Past the second, no decision turns on how wide it is.
-SHOWN, VAST = 0.9, 6.0
+# A rung's clarity counts less below this gap.
+SHOWN = 0.9
 
 
 def gaps_of(rule: Criterion, rows: Rows, space: Space, pairs: Ints) -> Floats:
@@ -46,7 +44,7 @@ def survey(
     """
     merits, visits, states = np.zeros(len(pairs)), find_visits(rows), 0
     for pair in range(len(pairs)):
-        merits[pair] = 0.0 if math.isnan(gaps[pair]) else CLEAR
+        merits[pair] = 0.0 if math.isnan(gaps[pair]) else rule.clear
         states = max(states, pairs[pair, 1] + 1)
     places, trying = np.empty(states, np.int64), np.empty(1, PARTING)
     for rung in range(RUNGS):
@@ -56,8 +54,8 @@ def survey(
         for state in range(states):
             places[state] = -1
         for pair in range(len(pairs)):
-            is_parted = not len(partings) or merits[pair] >= CLEAR
-            is_seen = not (is_parted and gaps[pair] > VAST)
+            is_parted = not len(partings) or merits[pair] >= rule.clear
+            is_seen = not (is_parted and gaps[pair] > rule.vast)
             for side in range(2 * is_seen):
                 state = pairs[pair, 1 - side]
                 if is_seen and places[state] < 0:
@@ -71,10 +69,27 @@ def survey(
             gap = comparison.gap[place_of_most(comparison.gap)]
             gaps[pair] = gaps[pair] if gaps[pair] > gap else gap
             if not is_parted and _part(a, b, comparison, smooth[0], trying):
-                merit = min(trying[0]["clarity"], CLEAR) * min(gap / SHOWN, 1.0) ** 2
-                merit = CLEAR if steps[pair] and rung == 0 else merit
-                if NEARLY * merit > merits[pair] or merit >= CLEAR or not partings[pair]["terms"]:
+                if rung == 0:
+                    line = partings[pair]["line"] = trying[0]["feature"][0]
+                    for side in range(2):
+                        partings[pair]["levels"][side] = (b if side else a).centre[line]
+                        partings[pair]["widths"][side] = math.sqrt(comparison.variances[side, line])
+                merit = min(trying[0]["clarity"], rule.clear) * min(gap / SHOWN, 1.0) ** 2
+                merit = rule.clear if steps[pair] and rung == 0 else merit
+                if (
+                    rule.nearly * merit > merits[pair]
+                    or merit >= rule.clear
+                    or not partings[pair]["terms"]
+                ):
                     trying[0]["rung"], merits[pair] = rung, merit
+                    trying[0]["most"] = rule.most_nats + rule.more_nats * rung
+                    trying[0]["share"] *= rule.heed
+                    trying[0]["line"] = partings[pair]["line"]
+                    for side in range(2):
+                        trying[0]["levels"][side] = partings[pair]["levels"][side]
+                        trying[0]["widths"][side] = partings[pair]["widths"][side]
+                    trying[0]["ordinary"] = rule.ordinary
+                    trying[0]["haste"] = rule.haste * (rung > 0 and partings[pair]["widths"][0] > 0)
                     partings[pair] = trying[0]
 
 

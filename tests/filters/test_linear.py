@@ -1,7 +1,7 @@
 import numpy as np
 from pytest import approx
 
-from sohmm.filters.numerics.linear import cholesky, invert_factored
+from sohmm.filters.numerics.linear import cholesky, invert_factored, ranked
 
 
 def test_the_leading_block_is_factored_and_inverted():
@@ -17,3 +17,10 @@ def test_a_collinear_column_keeps_its_floor():
     factor = np.ones((2, 2))
     cholesky(factor, 2, np.full(2, 0.01))
     assert np.tril(factor) == approx(np.array([[1.0, 0.0], [1.0, 0.1]]))
+
+
+def test_a_ranked_value_is_that_of_sorting_with_or_without_ties():
+    random = np.random.default_rng(0)
+    for size in range(1, 40):
+        line = random.normal(size=size).round(size % 3)
+        assert [ranked(line.copy(), rank) for rank in range(size)] == sorted(line)

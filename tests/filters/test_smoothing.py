@@ -13,10 +13,10 @@ def problem(states, length):
     return random.random((states, length)), kind, random.dirichlet(np.ones(states), (3, states))
 
 
-def smooth(likelihoods, kind, matrices):
+def smooth(likelihoods, kind, matrices, least=0.0):
     filtered, smoothed = np.empty((2, *likelihoods.shape))
     pairs, work = np.empty(matrices.shape), np.empty((2, len(likelihoods)))
-    evidence = forward_backward(likelihoods, kind, matrices, filtered, smoothed, pairs, work)
+    evidence = forward_backward(likelihoods, kind, matrices, filtered, smoothed, pairs, work, least)
     return evidence, smoothed, pairs * matrices, filtered
 
 
@@ -56,3 +56,14 @@ def test_sampled_paths_follow_the_posterior():
     np.add.at(moves, (kind[1:], paths[:, :-1], paths[:, 1:]), 1 / len(paths))
     assert (paths == np.arange(3)[:, None, None]).mean(axis=1) == approx(smoothed, abs=0.02)
     assert moves == approx(expected, abs=0.03)
+
+
+def test_skipping_unlikely_states_changes_next_to_nothing():
+    random, kind = np.random.default_rng(0), np.minimum(np.arange(120), 1)
+    values = random.normal(np.repeat([0, 12, 3, 21], 30))
+    likelihoods = np.exp(-0.5 * (values - 3 * np.arange(8)[:, None]) ** 2) + 1e-30
+    matrices = np.array([np.full((8, 8), 1 / 8), 0.96 * np.eye(8) + 0.005])
+    exact, rough = (smooth(likelihoods, kind, matrices, least) for least in (0.0, 1e-9))
+    assert (rough[3] == 0).mean() > 0.4
+    for one, other in zip(exact[:3], rough[:3], strict=True):
+        assert other == approx(one, abs=1e-5)

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from sohmm.filters.baseline.cycle import Cycle
-from sohmm.filters.baseline.profile import common_profile
+from sohmm.filters.baseline.profile import common_profile, slow_level
 from sohmm.filters.baseline.zones import Zone
 from sohmm.filters.inference.effects import combined, put_back, take_out
 
@@ -46,3 +46,10 @@ def test_local_time_is_that_of_pandas():
     )
     local = Zone("Australia/Lord_Howe").local(index.asi8.astype(float))
     assert local.tolist() == index.tz_localize(None).asi8.tolist()
+
+
+def test_the_slow_level_is_a_running_median_of_hourly_means():
+    line = np.random.default_rng(0).normal(np.repeat([0, 5], 3 * 96))
+    hours = pd.Series(line.reshape(-1, 4).mean(axis=1))
+    medians = hours.rolling(24, center=True).median().bfill().ffill()
+    assert slow_level(line, 96) == approx(medians.to_numpy().repeat(4))

@@ -49,7 +49,7 @@ def smooth(gaps, continuous):
     chain.matrices[:] = [step_matrix(RATES, gap, continuous) for gap in gaps]
     filtered, smoothed, moves = *np.empty((2, 3, len(gaps))), np.empty((3, 3))
     evidence = forward_backward(
-        LIKELIHOODS, kind, chain.matrices, filtered, smoothed, chain.pairs, chain.blocks[0]
+        LIKELIHOODS, kind, chain.matrices, filtered, smoothed, chain.pairs, chain.blocks[0], 0.0
     )
     count_moves(chain, Timeline(kind, np.array(gaps), continuous, 1.0), moves)
     return evidence, smoothed, moves

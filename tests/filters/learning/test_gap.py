@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from sohmm.filters.inference.ladder import climb
-from sohmm.filters.learning.gap import CRITERION
-from sohmm.filters.learning.samples import Rows
-from sohmm.filters.learning.survey import survey
+from sohmm.filters.learning.gap import CRITERION, compare, smoothness
+from sohmm.filters.learning.samples import Rows, all_features, find_visits, take_sample
+from sohmm.filters.learning.survey import gaps_of
 from tests.faults import expect_fault
 from tests.filters.learning.test_ladder import space_of, window_of
 
@@ -14,11 +14,18 @@ HALVES = np.repeat([0, 1], 800)
 STEPS = np.arange(len(HALVES))
 
 
-def gaps(values, path=HALVES):
+def rows_of(values, path):
     values = values[:, None].copy()
     blocks = climb(window_of(values), space_of(values), 0)
-    rows = Rows((blocks, blocks), (path[:0], path))
-    return survey(CRITERION, rows, space_of(values), np.array([[0, 1]]), False)[0][0]
+    return Rows((blocks, blocks), (path[:0], path)), space_of(values)
+
+
+def gap_on(rung, values, path=HALVES):
+    rows, space = rows_of(values, path)
+    visits, features = find_visits(rows), all_features(rows.ladders[1], rung)
+    samples = (take_sample(rows, visits, state, rung, features) for state in (0, 1))
+    smooth = smoothness(rows.ladders[1], 1, rung)
+    return compare(CRITERION, space, rung, features, *samples, smooth).gap.max()
 
 
 ONE_REGIME = {
@@ -43,19 +50,20 @@ def test_regimes_have_a_gap_and_a_continuum_has_none(name, seed, request):
         request, name == "wave", "on the widest rungs a clean wave beats against the blocks"
     )
     values = (ONE_REGIME | TWO_REGIMES)[name](np.random.default_rng(seed).normal(size=len(STEPS)))
-    assert (np.nanmax(gaps(values)) > 1) == (name in TWO_REGIMES)
+    widest = gaps_of(CRITERION, *rows_of(values, HALVES), np.array([[0, 1]]))[0]
+    assert (widest > 1) == (name in TWO_REGIMES)
 
 
 def test_a_rhythm_shows_only_in_blocks_that_hold_it():
-    found = gaps(TWO_REGIMES["rhythm"](np.random.default_rng(0).normal(size=len(STEPS))))
-    assert found[0] < 0.2
-    assert found[5] > 3
+    values = TWO_REGIMES["rhythm"](np.random.default_rng(0).normal(size=len(STEPS)))
+    assert gap_on(0, values) < 0.2
+    assert gap_on(5, values) > 3
 
 
 def test_the_gap_does_not_grow_with_the_number_of_visits():
     def widest(visits):
         path = np.tile(np.repeat([0, 1], 8), visits)
-        return gaps(np.random.default_rng(0).normal(2.0 * path), path)[0]
+        return gap_on(0, np.random.default_rng(0).normal(2.0 * path), path)
 
     assert widest(2000) == pytest.approx(widest(50), rel=0.2)
     assert widest(2000) < 1

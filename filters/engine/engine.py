@@ -217,15 +217,9 @@ class Engine:
 
     def _search(self) -> Search:
         settings, registry = self.settings, self.registry
-        support = self.learner.schedule.support(int(self.status["observed"]))
+        holds, given = registry.holds(settings.n_states), np.array(registry.levels)
         return Search(
-            registry.holds(settings.n_states),
-            registry.labels,
-            np.array(registry.levels),
-            max(support, settings.min_duration or 0),
-            settings.min_duration or 1,
-            settings.half_life is not None,
-            self.learner.schedule.caution(int(self.status["observed"])),
+            holds, registry.labels, given, self.learner.support, settings.min_duration or 1
         )
 
     def _review(self, time: float) -> list[Event]:
@@ -236,12 +230,14 @@ class Engine:
             found = [self._add_label(self.t, time)] if is_born else []
             learner.skip_rows()
             return found
-        review = Review(learner, self._search(), reason, may_move=not self.pinned)
-        if (structure := review.run()) is None:
+        if not (review := Review(learner, reason)).scan():
             return []
+        structure = review.run(self._search(), may_move=not self.pinned)
         self._tally_oldest(structure)
         # A candidate that EM has ruled on is spent, as is one whose units have changed.
-        is_spent = reason == run.CANDIDATE or (reason == run.NOVELTY and self.form.family == "real")
+        is_spent = review.reason == run.CANDIDATE or (
+            reason == run.NOVELTY and self.form.family == "real"
+        )
         if self._is_settled(structure) and not review.drifted:
             learner.adopt(structure, is_spent)
             return []

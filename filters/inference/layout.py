@@ -73,6 +73,7 @@ STATUS = np.dtype(
         ("calm_until", "i8"),  # `observed` before which an alarm calls none
         ("patience", "f8"),  # values that an alarm must have lasted to call one
         ("turned", "i8"),  # `observed` at the latest return that a scan found
+        ("alarm", "i8"),  # values in a run of odd ones that is worth a look, or 0
         ("excess", "f8"),  # running sums of too much and of too little surprise
         ("lack", "f8"),
         ("excess_since", "i8"),  # `observed` when each was last zero

@@ -1,8 +1,9 @@
 """How each pair of states is told apart, and the evidence that this gives the filter.
 
 A pair is compared on one rung of the ladder, along one direction, or else by its densities. No
-evidence is counted twice, since no pair uses two rungs. A state's score is its log likelihood ratio
-against the states believed so far, which is plain Bayes wherever all pairs use their densities.
+evidence is counted twice, since no pair uses two rungs, but for a live value that has strayed.
+A state's score is its log likelihood ratio against the states believed so far, which is plain
+Bayes wherever all pairs use their densities.
 """
 
 import math
@@ -19,7 +20,11 @@ BY_DENSITY = -1
 TERMS = 16
 # Student's t with these degrees of freedom, so that one odd block decides nothing.
 DOF = 4.0
-MOST_STRAY = 1.2
+# The most that a single value counts, so that a switch takes several; a block counts more a rung.
+MOST_NATS, MORE_NATS = 1.5, 0.7
+# Live labels need not wait for a wide block. A value within this many spreads of one state, and the
+# second figure further from the other, counts so many nats for each spread beyond, up to a limit.
+HOME, STRAY, STRAY_NATS, MOST_STRAY_NATS = 3.0, 2.5, 0.5, 1.2
 # States believed less than this are no yardstick for the others.
 LEAST_BELIEF, NEGLIGIBLE_BELIEF = 0.02, 1e-6
 
@@ -35,12 +40,9 @@ PARTING = np.dtype(
         ("half", "f8"),  # along the direction, the earlier state is at -half and the later at half
         ("spread", "f8", 2),
         ("share", "f8"),  # of a block's evidence, which is less if blocks depend on each other
-        ("most", "f8"),  # nats that a block may count
         ("line", "i8"),  # that in which single values differ most
         ("levels", "f8", 2),
         ("widths", "f8", 2),  # 0 if single values are not heeded
-        ("ordinary", "f8"),
-        ("haste", "f8"),
     ]
 )
 
@@ -69,16 +71,12 @@ def _log_ratio(partings: Records, pair: int, features: Floats) -> float:
         )
         if not math.isnan(apart):
             along += parting["weight"][term] * min(max(apart, -reach), reach)
-    half, spread = parting["half"], parting["spread"]
-    ratio = parting["share"] * _t_ratio(along + half, spread[0], along - half, spread[1])
-    return float(min(max(ratio, -parting["most"]), parting["most"]))
-
-
-@inlined
-def _t_ratio(first: float, first_spread: float, second: float, second_spread: float) -> float:
-    """The log of a second density over a first, given the distance from each."""
-    tails = (DOF + (first / first_spread) ** 2) / (DOF + (second / second_spread) ** 2)
-    return 0.5 * (DOF + 1) * special.log(tails) + special.log(first_spread / second_spread)
+    first = (along + parting["half"]) / parting["spread"][0]
+    second = (along - parting["half"]) / parting["spread"][1]
+    tails = 0.5 * (DOF + 1) * special.log((DOF + first * first) / (DOF + second * second))
+    ratio = parting["share"] * (tails + special.log(parting["spread"][0] / parting["spread"][1]))
+    most = MOST_NATS + MORE_NATS * parting["rung"]
+    return float(min(max(ratio, -most), most))
 
 
 @inlined
@@ -87,10 +85,10 @@ def _stray_ratio(partings: Records, pair: int, values: Floats) -> float:
     parting = partings[pair]
     levels, widths, value = parting["levels"], parting["widths"], values[parting["line"]]
     first, second = abs(value - levels[0]) / widths[0], abs(value - levels[1]) / widths[1]
-    if not min(first, second) < 3.0:
+    if not min(first, second) < HOME:
         return 0.0
-    excess = abs(first - second) - parting["ordinary"]
-    return math.copysign(min(max(excess, 0.0) * parting["haste"], MOST_STRAY), first - second)
+    excess = abs(first - second) - STRAY
+    return math.copysign(min(max(excess, 0.0) * STRAY_NATS, MOST_STRAY_NATS), first - second)
 
 
 @inlined
@@ -101,10 +99,12 @@ def reweigh(
     features: Floats,
     likelihood: Floats,
     scores: Floats,
+    is_live: bool,
 ) -> None:
     """Turn each state's likelihood into its weight for labelling, of which the largest is one.
 
     `features[r]` is a block of rung r, which counts `heed[r]` times: 0 if none is due.
+    Live, `features[0]` is always the latest value.
     """
     states, top, are_logs = len(belief), -1e300, False
     for k in range(states):
@@ -124,7 +124,7 @@ def reweigh(
                 ratio = (
                     heed[rung] * _log_ratio(partings, pair, features[rung]) if heed[rung] else 0.0
                 )
-                if partings[pair]["haste"]:
+                if is_live and rung and partings[pair]["widths"][0]:
                     ratio += _stray_ratio(partings, pair, features[0])
                 scores[k] += belief[held] * (ratio if k > held else -ratio)
     for k in range(states):
@@ -136,7 +136,6 @@ def reweigh(
 def used_rungs(partings: Records) -> Flags:
     used = np.zeros(RUNGS + 1, bool)
     used[partings["rung"]] = True
-    used[0] = np.count_nonzero(used[:BY_DENSITY]) > 0
     return used[:BY_DENSITY]
 
 
@@ -177,7 +176,7 @@ def reweigh_rows(
             onward = matrices[kind[t], origin]
             for to in range(states if after[origin] > NEGLIGIBLE_BELIEF else 0):
                 belief[to] += after[origin] * onward[to]
-        reweigh(partings, belief, heed, features, line, scores)
+        reweigh(partings, belief, heed, features, line, scores, False)
         for k in range(states):
             weighed[k, t], after[k] = line[k], belief[k] * line[k]
             total += after[k]

@@ -94,6 +94,7 @@ def _take(live: Live, value: Floats, time: float, restart: bool, results: Record
     _set_probabilities(live)
     if observed:
         status["observed"] += 1
+        status["alarm"] = _alarm_length(status)
         likeliest = 0
         for state in range(len(live.rates)):
             likeliest = (
@@ -201,12 +202,12 @@ def _reason(live: Live, value: Floats) -> int:
         return DUE if is_full else FINISHED  # EM would absorb the candidate before its time.
     if max(status["excess"], status["lack"]) <= ALARM:
         status["calm_until"] = 0
-    is_alarmed = alarm_length(status) > 0 and status["observed"] >= status["calm_until"]
+    is_alarmed = status["alarm"] > 0 and status["observed"] >= status["calm_until"]
     return max(reason, SCAN if is_alarmed or status["observed"] >= status["scan"] else FINISHED)
 
 
 @inlined
-def alarm_length(status: Any) -> int:
+def _alarm_length(status: Any) -> int:
     """Of the present run of odd values if it is worth a look, or else 0. A lull can wait."""
     is_loud = status["excess"] > status["lack"]
     length = (

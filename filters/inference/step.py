@@ -233,12 +233,12 @@ def _is_foreign(live: Live) -> bool:
 def _read_ladder(live: Live) -> bool:
     """Summarise the blocks that end here. Return whether any pair is parted on the ladder."""
     work, size, is_used = live.work, live.window.clock[0]["size"], False
-    for rung in range(ladder.RUNGS):
+    for rung in range(ladder.RUNGS - 1, -1, -1):
         width, work.heed[rung] = ladder.WIDTHS[rung], 0.0
         is_used |= live.used[rung]
         # Twice as often as the learner's blocks, to notice a change sooner, and so half as much.
         if (
-            live.used[rung]
+            (live.used[rung] if rung else is_used)
             and min(size, live.status[0]["observed"] + 1 - live.status[0]["turned"]) >= width
             and live.status[0]["observed"] % max(width // 4, 1) == 0
         ):
@@ -257,7 +257,7 @@ def _reweigh(live: Live, ahead: Floats, likelihood: Floats, predictive: float) -
         mass += ahead[state]
     for state in range(len(ahead)):
         ahead[state] /= mass
-    partings.reweigh(live.partings, ahead, work.heed, work.features, likelihood, work.scores)
+    partings.reweigh(live.partings, ahead, work.heed, work.features, likelihood, work.scores, True)
     for state in range(len(ahead)):
         total += ahead[state] * mass * likelihood[state]
     for state in range(len(ahead)):

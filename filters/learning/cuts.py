@@ -29,6 +29,7 @@ VAGUEST = 0.2
 SWITCH_COST = 1.0
 # Columns are compared on about this many rows.
 CLUSTER_ROWS = 96
+# The main direction is that of the 32nd power of their covariance.
 SQUARINGS = 5
 # Categories are cut by this many of their commonest symbols.
 CUT_SYMBOLS = 16

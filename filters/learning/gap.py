@@ -30,7 +30,7 @@ from sohmm.filters.numerics.structs import struct
 class Criterion(NamedTuple):
     """The constants of the gap. They were fitted on the series that docs/accuracy.md lists."""
 
-    blur: float = 30.0
+    blur: float = 28.0
     """Variances between states whose visits are brief..."""
     lasting: float = 2.0
     """...which means this many blocks. Longer visits need fewer in proportion."""
@@ -40,7 +40,7 @@ class Criterion(NamedTuple):
     shape_chance: float = 16.0
     """Squared standard errors, in blocks of 16, for level and slope, and for other features."""
     level_tilt: float = 0.32
-    shape_tilt: float = 1.0
+    shape_tilt: float = 1.1
     """Each falls as this power of the width, since wide blocks give fewer chances to be fooled."""
     single: float = 0.6
     """What single values need, as a share of what blocks of four do."""
@@ -50,26 +50,20 @@ class Criterion(NamedTuple):
     """Degrees of freedom for an independent block. Real data has far heavier tails than t."""
     smooth: float = 0.52
     """The least correlation of neighbouring blocks in a column whose level seldom turns."""
-    pooling: float = 2.4
+    pooling: float = 2.8
     """Blocks' worth of belief that the two states have the same spread."""
     slope: float = 1.5
     """The weight of a slope beside a level."""
-    screen: float = 0.9
+    screen: float = 4.0
     """The share of the squared standard errors at which a break is looked into."""
     step: float = 3.0
     jump: float = 6.0
     """A sudden step needs only this many spreads, if it was this many of the usual changes."""
-    vast: float = 6.0
+    vast: float = 7.0
     """Past this, no decision turns on how wide a gap is."""
-    clear: float = 3.0
+    clear: float = 2.7
     nearly: float = 0.8
     """A pair is parted on the first rung with this clarity, or with this share of the best."""
-    most_nats: float = 1.5
-    more_nats: float = 0.7
-    """The most that a value then counts, so that a switch takes several, and more for each rung."""
-    heed: float = 1.0
-    ordinary: float = 2.5
-    haste: float = 0.5
 
 
 CRITERION = Criterion()

@@ -63,6 +63,13 @@ class Learner:
         """Of the rows that EM sees."""
         return self.live.window.marks[self.schedule.lead : self.live.window.clock["size"][0]]
 
+    @property
+    def support(self) -> int:
+        """Rows that a new state needs."""
+        return max(
+            self.schedule.support(int(self.status["observed"])), self.settings.min_duration or 0
+        )
+
     def surplus(self) -> int:
         """Rows that leave the window in this review. The fewer stay, the less often it fills."""
         kept, rows = stream.window_length(self.settings), len(self.marks)

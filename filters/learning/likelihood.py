@@ -39,6 +39,7 @@ RAMP_SHARE = 0.7
 REPEATED = 0.005
 # Each symbol beyond this many makes a state cost more.
 FEW_SYMBOLS = 8
+# Among several pieces, this share of the pairs must be regimes. Rare neighbours show no memory.
 LASTING_SHARE = 0.7
 # A state that never lasts, or a mode, needs this share of the rows.
 LEAST_SHARE = 0.02

@@ -30,11 +30,19 @@ STEP_EDGE, STEP_ROWS = 3, 10
 
 @allocating_kernel
 def scan(
-    rule: Criterion, rows: Rows, space: Space, states: int, since: int, proposed: int, least: int
+    rule: Criterion,
+    rows: Rows,
+    space: Space,
+    states: int,
+    since: int,
+    proposed: int,
+    least: int,
+    favour: float,
 ) -> tuple[Ints, Floats]:
     """Return onsets, each with its gap from the state that now holds most of the rows after it.
 
-    The latest `since` rows are new. `proposed` is the filter's own onset, or 0.
+    The latest `since` rows are new. `proposed` is the filter's own onset, or 0. The gap of a
+    sudden step is multiplied by `favour`.
     """
     ladder, visits = rows.ladders[1], find_visits(rows)
     onsets, gaps, size = np.empty(2 * RUNGS + 1, np.int64), np.empty(2 * RUNGS + 1), 0
@@ -54,7 +62,9 @@ def scan(
                 onset = (low + block) * hop if block else 0
                 features = _clearest(shifts) if rung and block else features
             if 0 < onset <= ladder.rows - least and onset != earlier and onset != latest:
-                gaps[size] = _gap_from(rule, rows, space, visits, states, onset, rung, features)
+                gaps[size] = _gap_from(
+                    rule, rows, space, visits, states, onset, rung, features, favour
+                )
                 onsets[size], size = onset, size + (gaps[size] > 0)
             earlier, latest = latest, onset
     return onsets[:size], gaps[:size]
@@ -70,6 +80,7 @@ def _gap_from(
     onset: int,
     rung: int,
     features: Ints,
+    favour: float,
 ) -> float:
     edited, before, after = (
         np.empty((len(visits) + 1, 4), np.int64),
@@ -105,7 +116,9 @@ def _gap_from(
     )
     # A jump from some other state is only a switch, and says nothing of this one.
     if rung == 0 and left == place_of_most(after) and STEP_EDGE < onset <= len(values) - STEP_ROWS:
-        gap = max(gap, _step_gap(rule, space, old, new, figures, values[onset - STEP_EDGE - 1 :]))
+        gap = max(
+            gap, favour * _step_gap(rule, space, old, new, figures, values[onset - STEP_EDGE - 1 :])
+        )
     return gap
 
 

@@ -1,24 +1,21 @@
 """What happens when the filter stops: a cheap scan, and if need be EM and a search."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Floats
 from sohmm.filters.inference import run
-from sohmm.filters.learning import doubt, fleet, moves, staircase, stream
+from sohmm.filters.learning import doubt, fleet, gap, moves, staircase, stream
 from sohmm.filters.learning.learner import Learner
-from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
 from sohmm.filters.learning.revising import revised
 from sohmm.filters.learning.search import FREE, Search
 from sohmm.filters.learning.structure import Structure
+from sohmm.filters.learning.watch import Watch, is_one_stay, onset_rule
 
 # A run of odd values that has led nowhere in this many rows is how the stream is.
 LONGEST_ALARM = 128
 # Until then, it is looked into each time that it has grown by this share.
 ALARM_GROWTH = 0.6
-MERGERS = 9
 # A search divides only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08
 # Nats a row of misfit at which a change of states counts as churn.
@@ -27,70 +24,80 @@ UNSOUND = 0.5
 PRESSED = 0.3
 
 
-@dataclass
 class Review:
-    learner: Learner
-    search: Search
-    reason: int
-    may_move: bool
-    """False while published labels are being replayed."""
-    drifted: dict[int, Floats] = field(default_factory=dict)
-    """States whose reference was renewed, each with its mean before."""
+    def __init__(self, learner: Learner, reason: int) -> None:
+        self.learner, self.reason = learner, reason
+        self.observed, self.onset, self.proposed = int(learner.status["observed"]), 0, 0
+        self.drifted: dict[int, Floats] = {}
+        """States whose reference was renewed, each with its mean before."""
 
-    def run(self) -> Structure | None:
-        """Return the states as they now are, or None if the scan found no need for EM."""
+    def scan(self) -> bool:
+        """Look for an onset, and return whether there is any need for EM."""
         learner, status, schedule = self.learner, self.learner.status, self.learner.schedule
-        observed, proposed, onset = int(status["observed"]), self._proposed(), 0
-        status["scan"] = observed + schedule.scan_gap(observed)
-        explainer = learner.explainer()
-        if not status["warming"] and self.reason != run.NOVELTY:
-            rows, is_white = learner.rows(), self._is_white()
-            values = learner.live.window.adjusted[schedule.lead :][: len(rows.paths[1])].T
-            is_even, since = (
-                is_white or bool(learner.baseline.in_force),
-                schedule.note_scan(observed),
-            )
-            found = self.search.onset(rows, values, learner.live.space, since, proposed, is_even)
-            schedule.onset_chance = doubt.chance_of_onset(self.search.best_gap)
-            status["patience"] = schedule.patience
-            if found and found.state is not None:
-                learner.return_to(found.state, found.row)
-                self._calm()
-                proposed, self.reason = 0, min(self.reason, run.DUE)
-            elif found:
-                onset = found.row
-            is_idle = self.reason == run.SCAN and not (onset or explainer.is_calendar_due())
-            if is_idle and not (is_white and self._may_be_new(rows.paths[1], values, proposed)):
-                return None
+        self.proposed, wait = self._proposed(), schedule.scan_gap(self.observed)
+        if status["warming"] or self.reason == run.NOVELTY:
+            status["scan"] = self.observed + wait
+            return True
+        rows, since = learner.rows(), schedule.note_scan(self.observed)
+        values = learner.live.window.adjusted[schedule.lead :][: len(rows.paths[1])].T
+        watch = Watch(
+            rows, values, learner.model, learner.live.space, schedule.caution(self.observed)
+        )
+        is_white = bool(learner.model.is_white()[rows.paths[1][-1]])
+        is_even = is_white or bool(learner.baseline.in_force)
+        rule = onset_rule(gap.CRITERION, learner.settings.half_life is not None, is_even)
+        found = watch.onset(rule, since, self.proposed, learner.support)
+        status["scan"], status["patience"] = (
+            self.observed + min(wait, watch.again),
+            schedule.patience,
+        )
+        schedule.onset_chance = doubt.chance_of_onset(watch.nearest)
+        if found and found.state is not None:
+            learner.return_to(found.state, found.row)
+            self._calm()
+            self.proposed, self.reason = 0, min(self.reason, run.DUE)
+        elif found:
+            self.onset = found.row
+        return bool(
+            self.reason != run.SCAN
+            or self.onset
+            or (is_white and watch.may_be_new(self.proposed))
+            or learner.explainer().is_calendar_due()
+        )
 
-        self.search.margin = schedule.margin(observed, explainer.doubts_season())
+    def run(self, search: Search, may_move: bool) -> Structure:
+        """Return the states as they now are. They may not move while labels are being replayed."""
+        learner, status, schedule = self.learner, self.learner.status, self.learner.schedule
+        observed, self.search = self.observed, search
+        search.margin = schedule.margin(observed, learner.explainer().doubts_season())
         trial = learner.refit(self.reason)
         # EM would absorb a candidate that is still gathering support.
         is_calm = self.reason == run.CANDIDATE or learner.live.probabilities[-1] <= run.CONFIDENT
-        is_due = observed >= schedule.next_search and is_calm and not onset
-        is_odd = bool(onset or proposed)
-        if start := revised(learner, trial, is_odd, is_due, self.search.holds):
+        is_due = observed >= schedule.next_search and is_calm and not self.onset
+        if start := revised(
+            learner, trial, bool(self.onset or self.proposed), is_due, search.holds
+        ):
             self._calm()
-            structure, is_due, self.search.is_retrial = None, True, True
+            structure, is_due, search.is_retrial = None, True, True
         else:
             is_declared = learner.settings.counted_period is not None
             if is_due and (is_declared or schedule.is_season_due(observed)):
                 trial = learner.with_season(trial)
             start = Structure.of(trial, learner.rows())
-            structure = self._born(start, onset, proposed)
+            structure = self._born(start)
         if structure is None:
             structure = self._searched(start) if is_due else start
             if is_due:
                 schedule.plan_search(observed)
-        if not self.may_move and (structure.origins != start.origins or self.drifted):
+        if not may_move and (structure.origins != start.origins or self.drifted):
             structure, self.drifted = start, {}
         if structure.origins != start.origins:
             is_unsound = structure.states < start.states or structure.misfit > UNSOUND
-            merged = max(start.states - structure.states, 0) * (not self.search.is_retrial)
+            merged = max(start.states - structure.states, 0) * (not search.is_retrial)
             schedule.note_change(observed, is_unsound, merged)
             status["patience"] = schedule.patience
             self._calm()
-        schedule.more, schedule.fewer = doubt.weigh(structure, observed, self.search.best_surplus)
+        schedule.more, schedule.fewer = doubt.weigh(structure, observed, search.best_surplus)
         schedule.salience = structure.salience
         status["due"] = max(schedule.next_search, observed + 1)
         return structure
@@ -102,33 +109,26 @@ class Review:
             particles = stream.particles_of(self.learner.live)
             age = particles[(particles["weight"] * particles["owned"]).argmax()]["age"]
             return max(len(slots) - int((slots[-age:] > slots[-1] - age).sum()), 0)
-        if not (length := run.alarm_length(status)):
+        if not (length := int(status["alarm"])):
             return 0
         if length > LONGEST_ALARM:
             self._calm()
             return 0
-        if status["observed"] >= status["calm_until"]:
-            status["calm_until"] = status["observed"] + max(int(ALARM_GROWTH * length), 2)
+        if self.observed >= status["calm_until"]:
+            status["calm_until"] = self.observed + max(int(ALARM_GROWTH * length), 2)
             self.learner.schedule.note_alarm(length)
         return max(len(slots) - length, 1)
 
-    def _may_be_new(self, path: Ints, values: Floats, onset: int) -> bool:
-        is_one_stay = onset and not np.count_nonzero(path[onset + 1 :] != path[-1])
-        return bool(is_one_stay) and not has_precedent(values, path, onset, self.learner.live.space)
-
     def _calm(self) -> None:
         status = self.learner.status
-        status["excess"] = status["lack"] = 0
+        status["excess"] = status["lack"] = status["alarm"] = 0
         status["excess_since"] = status["lack_since"] = status["observed"]
 
-    def _is_white(self) -> bool:
-        return bool(self.learner.model.is_white()[self.learner.marks["state"][-1]])
-
-    def _born(self, start: Structure, onset: int, proposed: int) -> Structure | None:
-        born = self.search.birth(start, onset) if onset else None
-        # Odd values that span a switch between known states are explained by it.
-        is_one_stay = proposed and (start.trial.path[proposed + 1 :] == start.trial.path[-1]).all()
-        if born is None and (is_one_stay or self.reason == run.CANDIDATE):
+    def _born(self, start: Structure) -> Structure | None:
+        born, proposed = self.search.birth(start, self.onset) if self.onset else None, self.proposed
+        if born is None and (
+            is_one_stay(start.trial.path, proposed) or self.reason == run.CANDIDATE
+        ):
             born = self.search.candidate(start, proposed)
             if born is None and self.reason == run.CANDIDATE:
                 self.learner.schedule.note_refusal()
@@ -162,7 +162,7 @@ class Review:
             if not (merged := search.merger(structure, learner.references)):
                 break
             structure = merged
-            if start.states - structure.states >= MERGERS and not search.is_retrial:
+            if not search.is_retrial:  # What has merged in error would swallow its neighbours.
                 break
         return structure
 

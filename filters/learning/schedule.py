@@ -8,7 +8,7 @@ from sohmm.filters.learning.stream import WINDOW
 
 # A scan is due each time the stream has grown by this share, up to the usual gap, which lengthens
 # while nothing changes. An alarm calls one sooner.
-SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 6, 64, 1024
+SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 6, 96, 1024
 # Likewise a search, which takes EM.
 SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.4, 6, 32768
 # Seasons and modes are sought only in a search, once this share of the window is new.
@@ -22,9 +22,9 @@ HOPE, DIVIDED_OFTEN = 10.0, 600
 REFUSAL_COST, MOST_REFUSALS = 2.0, 16
 # Churn halves in this many values. It doubles the rows that a new state needs, up to a limit.
 CHURN_HALF_LIFE, MOST_CHURN, MOST_SUPPORT = 2000.0, 6, 20
-# Nats more that a state needs for each unit of churn past the first, and while it may be part of a
-# day that has yet to come round again.
-CHURN_COST, UNSEEN_SEASON = 30.0, 14.0
+# Nats more that a state needs for each unit of churn past the first, and if it may be part of a day
+# that has yet to come round again, or an error in its profile.
+CHURN_COST, SEASON_DOUBT = 30.0, 14.0
 # Each state that was merged away adds this share to the gap that a birth needs, until it fades.
 REGRET_COST, REGRET_HALF_LIFE = 0.1, 10_000.0
 # A stream has not yet shown its variety: after this many values a birth still needs twice the gap.
@@ -130,7 +130,7 @@ class Schedule:
 
     def margin(self, observed: int, doubts_season: bool) -> float:
         """Nats that likelihood must find for a state, beyond the usual."""
-        return UNSEEN_SEASON * doubts_season + CHURN_COST * max(self._churn(observed) - 1.5, 0)
+        return SEASON_DOUBT * doubts_season + CHURN_COST * max(self._churn(observed) - 1.5, 0)
 
     def support(self, observed: int) -> int:
         """Rows that a new state needs."""

@@ -7,53 +7,34 @@ accept a birth or a division, and may keep a pair apart.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
-from sohmm.filters.emissions.layout import CATEGORICAL, REAL, Space
+from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.inference.run import LEAST_SUPPORT
-from sohmm.filters.learning import gap, likelihood, moves, trust
+from sohmm.filters.learning import likelihood, moves, trust
 from sohmm.filters.learning.division import Division
 from sohmm.filters.learning.fleet import counterpart
 from sohmm.filters.learning.likelihood import own_rows
-from sohmm.filters.learning.onsets import scan
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import References
-from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
+from sohmm.filters.learning.samples import LEAST_BLOCKS
 from sohmm.filters.learning.schedule import HOPE
 from sohmm.filters.learning.structure import REMOTE, Structure, all_pairs
-from sohmm.filters.learning.survey import gaps_of
 from sohmm.filters.learning.trial import Trial
 
 # How firmly a state is held. One that was given is never divided, and merges only by taking in a
 # free one. One that has a name does not merge at all.
 FREE, GIVEN, NAMED = range(3)
-# The gap that a birth needs is the number of states to this power, as each is one more to resemble.
-CROWDING = 0.18
-# From states other than the one that it leaves, it needs a share of that: less from one with fewer
-# rows, which is too vague to be far from anything.
-VETO, SMALL_VETO = 0.85, 0.4
 # A state with this many nats a row of misfit is first divided on this many of its latest rows.
 ROUGH, FEW_ROWS = 0.1, 384
-TRIED = 3
-LEAVING, RETURNING, RECENT, LONGEST_RETURN = 0.9, 0.35, 1, 128
 # Fewer rows than this are not divided: a plain step among them is a candidate anyway.
 LEAST_DIVIDED = 16
 # A candidate is weighed against this many of the latest rows of the state that it left.
 PARENT_ROWS = 256
-# Under a half-life, wander within a state counts this many times more against a new one.
-DRIFTING = 10.0
 # Spreads within which some rows are at a state's level.
 SAME_LEVEL = 2.0
-
-
-class Onset(NamedTuple):
-    row: int
-    state: int | None
-    """The known state that the rows from there on are in, if there is one."""
 
 
 @dataclass
@@ -69,61 +50,16 @@ class Search:
     support: int
     """Rows that a new state needs."""
     least_stay: int
-    is_drifting: bool
-    caution: float
-    """The multiple of a gap that a birth needs."""
     margin: float = 0.0
     """Nats that likelihood must find beyond the usual."""
     is_retrial: bool = False
     """Whether the values have been revised, so that states must show a whole gap again."""
-    best_gap: float = 0.0
     best_surplus: float = -math.inf
     """Of the proposals that were turned down."""
 
     def _holds(self, structure: Structure) -> Ints:
         holds = self.holds.tolist()
         return np.array([max([FREE, *(holds[k] for k in origin)]) for origin in structure.origins])
-
-    def onset(
-        self, rows: Rows, values: Floats, space: Space, since: int, proposed: int, is_even: bool
-    ) -> Onset | None:
-        """Where the latest rows leave their state by a gap. `values` are the window's, (d, T).
-
-        `is_even` says that the state has no rhythm of its own.
-        """
-        states, path = len(self.holds), rows.paths[1]
-        rule = _onset_rule(gap.CRITERION, self.is_drifting, is_even)
-        onsets, gaps = scan(rule, rows, space, states, since, proposed, self.support)
-        hurdle = self.caution * states**CROWDING
-        for widest, row in sorted(zip(gaps.tolist(), onsets.tolist(), strict=True))[
-            : -TRIED - 1 : -1
-        ]:
-            least, is_far = widest, widest > (min(hurdle, LEAVING) if states > 1 else hurdle)
-            if is_far and has_precedent(values, path, row, space):
-                continue
-            if is_far and states > 1:
-                edited = np.where(np.arange(len(path)) < row, path, states)
-                pairs = all_pairs(states + 1)[-states:]
-                each = gaps_of(
-                    gap.CRITERION, Rows(rows.ladders, (rows.paths[0], edited)), space, pairs
-                )
-                sizes = np.bincount(np.append(rows.paths[0], edited), minlength=states + 1)
-                shares = np.where(sizes[:-1] < sizes[-1], SMALL_VETO, VETO)
-                least = np.fmin.reduce(each / shares, initial=least)
-                nearest = int(np.fmin(each, math.inf).argmin())
-                is_return = (
-                    each[nearest] < RETURNING * min(widest, 1.5) and sizes[nearest] >= sizes[-1]
-                )
-                if (
-                    is_return
-                    and nearest not in path[row:][-RECENT:]
-                    and len(path) - row <= LONGEST_RETURN
-                ):
-                    return Onset(row, nearest)
-            if least > hurdle:
-                return Onset(row, None)
-            self.best_gap = max(self.best_gap, least / hurdle)
-        return None
 
     def birth(self, structure: Structure, onset: int) -> Structure | None:
         rows = np.arange(len(structure.trial.path)) >= onset
@@ -268,14 +204,6 @@ class Search:
             and (new.sizes[old.states :] >= LEAST_BLOCKS).all()
             and (inliers > max(LEAST_SUPPORT - 0.5, 0.75 * self.least_stay)).all()
         )
-
-
-@cache
-def _onset_rule(rule: gap.Criterion, is_drifting: bool, is_even: bool) -> gap.Criterion:
-    if is_drifting:
-        rule = rule._replace(wander=DRIFTING * rule.wander)
-    # Noise has no rhythm, so wide blocks have no more to say than levels do.
-    return rule._replace(shape_tilt=rule.level_tilt) if is_even else rule
 
 
 def _has_precedent(structure: Structure, onset: int) -> bool:

@@ -21,8 +21,8 @@ from sohmm.filters.numerics.linear import ranked
 JUMP, SUSPECT, FLAT = 8.0, 3.0, 3.0
 # Stretches within this many of their own spreads are at one level.
 SAME_LEVEL = 5.0
-# The usual change is the median of this many.
-SAMPLED = 127
+# The usual change is the median of this many. Among fewer rows than the second, it is too unsure.
+SAMPLED, LEAST_ROWS = 127, 48
 HELD = 1e300
 
 
@@ -32,7 +32,10 @@ def dealt(structure: Structure, state: int, support: int) -> Structure | None:
     if space.family != REAL or trial.model.is_white()[state]:
         return None
     index, usual = (trial.path == state).nonzero()[0], np.empty(len(space.floor))
-    if len(index) < 2 * support or len(starts := _jumps(trial.block, index, usual)) < 2:
+    if (
+        len(index) < max(2 * support, LEAST_ROWS)
+        or len(starts := _jumps(trial.block, index, usual)) < 2
+    ):
         return None
     spreads = trial.model.spreads(REAL) / usual
     if spreads[state].max() < SUSPECT:

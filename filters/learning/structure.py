@@ -23,7 +23,7 @@ LEAST_GAP, MOST_GAP, VISITS_POWER = 0.25, 2.0, 0.65
 # Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
 UNLIKE = 5.0
 # Beyond this many states, plain ones that are this many spreads apart are taken to have this gap.
-FEW_STATES, REMOTE, REMOTE_GAP = 4, 8.0, 7.0
+FEW_STATES, REMOTE, REMOTE_GAP = 4, 8.0, 8.0
 # Where the usual gap is wider than this, a birth needs more by this power, up to a limit.
 ORDINARY_GAP, SALIENCE_POWER, MOST_SALIENCE = 2.0, 0.4, 2.5
 

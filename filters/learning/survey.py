@@ -1,6 +1,7 @@
 """Pairs of states on every rung: their gap, and the direction that best tells them apart."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from sohmm.filters.inference.ladder import RUNGS
 from sohmm.filters.inference.partings import PARTING, TERMS
 from sohmm.filters.learning.gap import Comparison, Criterion, compare, smoothness
 from sohmm.filters.learning.samples import Rows, Sample, all_features, find_visits, take_sample
-from sohmm.filters.numerics.compiled import allocating, allocating_kernel
+from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inner
 from sohmm.filters.numerics.linear import dot, place_of_most
 
 # A feature joins a direction as far as its difference exceeds this multiple of its wander.
@@ -69,28 +70,29 @@ def survey(
             gap = comparison.gap[place_of_most(comparison.gap)]
             gaps[pair] = gaps[pair] if gaps[pair] > gap else gap
             if not is_parted and _part(a, b, comparison, smooth[0], trying):
+                parting, line = partings[pair], trying[0]["feature"][0]
                 if rung == 0:
-                    line = partings[pair]["line"] = trying[0]["feature"][0]
-                    for side in range(2):
-                        partings[pair]["levels"][side] = (b if side else a).centre[line]
-                        partings[pair]["widths"][side] = math.sqrt(comparison.variances[side, line])
+                    variances, levels = comparison.variances, (a.centre[line], b.centre[line])
+                    widths = math.sqrt(variances[0, line]), math.sqrt(variances[1, line])
+                    _set_levels(parting, line, levels, widths)
                 merit = min(trying[0]["clarity"], rule.clear) * min(gap / SHOWN, 1.0) ** 2
                 merit = rule.clear if steps[pair] and rung == 0 else merit
                 if (
                     rule.nearly * merit > merits[pair]
                     or merit >= rule.clear
-                    or not partings[pair]["terms"]
+                    or not parting["terms"]
                 ):
+                    _set_levels(trying[0], parting["line"], parting["levels"], parting["widths"])
                     trying[0]["rung"], merits[pair] = rung, merit
-                    trying[0]["most"] = rule.most_nats + rule.more_nats * rung
-                    trying[0]["share"] *= rule.heed
-                    trying[0]["line"] = partings[pair]["line"]
-                    for side in range(2):
-                        trying[0]["levels"][side] = partings[pair]["levels"][side]
-                        trying[0]["widths"][side] = partings[pair]["widths"][side]
-                    trying[0]["ordinary"] = rule.ordinary
-                    trying[0]["haste"] = rule.haste * (rung > 0 and partings[pair]["widths"][0] > 0)
                     partings[pair] = trying[0]
+
+
+@inner
+def _set_levels(parting: Any, line: int, levels: Any, widths: Any) -> None:
+    """Single values are heeded only where the levels are further apart than both widths."""
+    is_apart, parting["line"] = abs(levels[1] - levels[0]) > widths[0] + widths[1], line
+    for side in range(2):
+        parting["levels"][side], parting["widths"][side] = levels[side], widths[side] * is_apart
 
 
 @allocating

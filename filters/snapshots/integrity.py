@@ -202,6 +202,8 @@ def check_filter(engine: Engine) -> None:
     _require(((partings["rung"] >= BY_DENSITY) & (partings["rung"] < RUNGS)).all(), "a parting")
     for parting in partings[partings["rung"] != BY_DENSITY]:
         features = len(space.grain) * kind_count(space, parting["rung"])
+        _require(0 <= parting["line"] < len(space.grain), "a parting")
+        _require(not parting["widths"].any() or parting["widths"].min() > 0, "a parting")
         _require(0 <= parting["terms"] <= TERMS and parting["spread"].min() > 0, "a parting")
         _require(0 <= parting["feature"].min() <= parting["feature"].max() < features, "a parting")
     _check_particles(engine)

@@ -68,5 +68,7 @@ def test_where_every_pair_uses_its_densities_the_rule_is_bayes():
     random = np.random.default_rng(0)
     likelihood, belief = random.random(5), softmax(random.normal(size=5) / 3)
     weights, unused = likelihood.copy(), np.zeros((ladder.RUNGS, 1))
-    partings.reweigh(partings.by_density(5), belief, unused[:, 0], unused, weights, np.empty(5))
+    partings.reweigh(
+        partings.by_density(5), belief, unused[:, 0], unused, weights, np.empty(5), True
+    )
     assert weights == approx(likelihood / likelihood.max())

@@ -1,0 +1,121 @@
+"""What a scan's breaks amount to: a new state, a return to a known one, or nothing yet."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.emissions.layout import CATEGORICAL, Space
+from sohmm.filters.learning import gap
+from sohmm.filters.learning.model import Model
+from sohmm.filters.learning.onsets import scan
+from sohmm.filters.learning.precedent import has_precedent
+from sohmm.filters.learning.samples import Rows
+from sohmm.filters.learning.structure import all_pairs
+from sohmm.filters.learning.survey import gaps_of
+
+# This many of the widest breaks are looked into.
+TRIED = 3
+# The gap that a birth needs is the number of states to this power, as each is one more to resemble.
+CROWDING = 0.18
+# It is twice as wide for this few rows, which are more often a burst.
+BRIEF = 2.0
+# From states other than the one that it leaves, it needs a share of that: less from one with fewer
+# rows, which is too vague to be far from anything.
+VETO, SMALL_VETO = 0.85, 0.4
+# A break that has this share of a gap gets another look once its rows have grown by the second.
+NEAR, FOLLOW = 0.7, 0.4
+# In a return, the rows are this gap from the state that they left, and within this share of that
+# from the other, whose level is at least so far along the way that they went.
+LEAVING, RETURNING, NEARER = 0.9, 0.35, 0.6
+# By this many rows the filter has had its own evidence of a return, on any rung.
+LONGEST_RETURN = 128
+# Under a half-life, wander within a state counts this many times more against a new one.
+DRIFTING = 10.0
+
+
+class Onset(NamedTuple):
+    row: int
+    state: int | None
+    """The known state that the rows from there on are in, if there is one."""
+
+
+@dataclass
+class Watch:
+    rows: Rows
+    values: Floats
+    """(d, T) of the window."""
+    model: Model
+    space: Space
+    caution: float
+    """The multiple of a gap that a birth needs, unless it follows a sudden step."""
+    nearest: float = 0.0
+    """The largest share of what it needed that a break had, among those turned down."""
+    again: float = math.inf
+    """Values after which one of those is worth another look."""
+
+    def onset(self, rule: gap.Criterion, since: int, proposed: int, support: int) -> Onset | None:
+        """The latest `since` rows are new. `proposed` is the filter's own onset, or 0."""
+        rows, states, path = self.rows, self.model.states, self.rows.paths[1]
+        onsets, gaps = scan(rule, rows, self.space, states, since, proposed, support, self.caution)
+        breaks = sorted(zip(gaps.tolist(), onsets.tolist(), strict=True), reverse=True)
+        for widest, row in breaks[:TRIED]:
+            least, age = widest, len(path) - row
+            hurdle = self.caution * states**CROWDING * (1 + BRIEF / age)
+            if widest > NEAR * min(hurdle, 2.0):
+                self.again = min(self.again, max(int(FOLLOW * age), support))
+            may_return = states > 1 and widest > LEAVING and age <= LONGEST_RETURN
+            if widest > hurdle or may_return:
+                if has_precedent(self.values, path, row, self.space):
+                    continue
+                each, is_vague = self._from_each(row) if states > 1 else (gaps[:0], path[:0])
+                least = np.fmin.reduce(each / np.where(is_vague, SMALL_VETO, VETO), initial=widest)
+                for state in np.argsort(each)[:may_return].tolist():
+                    is_within = each[state] < RETURNING * min(widest, 1.5) and not is_vague[state]
+                    if is_within and self._has_gone_to(state, row):
+                        return Onset(row, state)
+            if least > hurdle:
+                return Onset(row, None)
+            self.nearest = max(self.nearest, least / hurdle)
+        return None
+
+    def may_be_new(self, row: int) -> bool:
+        """Whether odd values from this row on are neither a switch nor a usual burst."""
+        path = self.rows.paths[1]
+        return is_one_stay(path, row) and not has_precedent(self.values, path, row, self.space)
+
+    def _from_each(self, row: int) -> tuple[Floats, np.ndarray]:
+        """The gap of the rows from this one on from each state, and whether it has fewer rows."""
+        (archived, path), states = self.rows.paths, self.model.states
+        edited = Rows(
+            self.rows.ladders, (archived, np.where(np.arange(len(path)) < row, path, states))
+        )
+        sizes = np.bincount(np.concatenate(edited.paths), minlength=states + 1)
+        pairs = all_pairs(states + 1)[-states:]
+        return gaps_of(gap.CRITERION, edited, self.space, pairs), sizes[:-1] < sizes[-1]
+
+    def _has_gone_to(self, state: int, row: int) -> bool:
+        """By its level. A few rows of one rhythm may be like a phase of any other."""
+        model, space, left = self.model, self.space, self.rows.paths[1][-1]
+        if space.family == CATEGORICAL:
+            return bool(state != left)
+        means, spreads = model.means(), model.spreads(space.family)[left] + np.sqrt(space.grain)
+        level = np.sort(self.values[:, row:], axis=1)[:, (self.values.shape[1] - row) // 2]
+        moved, apart = (level - means[left]) / spreads, (means[state] - means[left]) / spreads
+        column = np.abs(moved).argmax()
+        return bool(apart[column] * moved[column] > NEARER * moved[column] ** 2)
+
+
+def is_one_stay(path: Ints, row: int) -> bool:
+    return row > 0 and not np.count_nonzero(path[row + 1 :] != path[-1])
+
+
+@cache
+def onset_rule(rule: gap.Criterion, is_drifting: bool, is_even: bool) -> gap.Criterion:
+    """`is_even` says that the state has no rhythm, so wide blocks say no more than levels do."""
+    if is_drifting:
+        rule = rule._replace(wander=DRIFTING * rule.wander)
+    return rule._replace(shape_tilt=rule.level_tilt) if is_even else rule

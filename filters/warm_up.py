@@ -21,6 +21,7 @@ def warm_up() -> None:
     hmm.forecast(2)
     OnlineHMM.from_bytes(hmm.to_bytes())
     OnlineHMM(period="8s").update_many(np.resize([0, 9.0, 3, 1], 48) + noise, 2.0 * np.arange(48))
+    OnlineHMM().update_many(np.column_stack([noise, noise.cumsum()]))
     OnlineHMM(transform="rate").update(1.0)
     mark_cached()
 

@@ -230,9 +230,9 @@ class Engine:
             found = [self._add_label(self.t, time)] if is_born else []
             learner.skip_rows()
             return found
-        if not (review := Review(learner, reason)).scan():
+        if not (review := Review(learner, reason, self._search)).scan():
             return []
-        structure = review.run(self._search(), may_move=not self.pinned)
+        structure = review.run(may_move=not self.pinned)
         self._tally_oldest(structure)
         # A candidate that EM has ruled on is spent, as is one whose units have changed.
         is_spent = review.reason == run.CANDIDATE or (

@@ -43,6 +43,7 @@ class Stored(NamedTuple):
 class Revision(NamedTuple):
     effects: Floats
     """For every stored row."""
+    scale: Floats
     is_large: bool
     """Whether evidence from before no longer describes the states."""
 
@@ -116,11 +117,13 @@ class Explainer:
         if found is None:
             return None
         before = take_out(rows.values, rows.effects, scale.T)
-        baseline.response, scale[:] = found
+        baseline.response, scale = found
         effects = baseline.effects(rows.times, rows.inputs, scale)
         moved = np.nan_to_num(take_out(rows.values, effects, scale.T) - before).std(axis=0)
         shifted = np.abs(np.nan_to_num(effects - rows.effects).mean(axis=0))
-        return Revision(effects, bool((moved + shifted > self._spreads().min(axis=0) / 2).any()))
+        return Revision(
+            effects, scale, bool((moved + shifted > self._spreads().min(axis=0) / 2).any())
+        )
 
     def _spreads(self) -> Floats:
         return self.model.spreads(self.space.family) + self.least_noise
@@ -142,7 +145,7 @@ class Explainer:
             if saved > most:
                 best, most = (zone, effects), saved
         baseline.zone = best[0] if best else own
-        return Revision(best[1], False) if best else None
+        return Revision(best[1], self.window.scale, False) if best else None
 
     def _misfit(self, effects: Floats, moved: np.ndarray) -> float:
         """Nats for some rows in the window's main state, discounted for their dependence."""
@@ -191,7 +194,8 @@ class Explainer:
         local, effects = baseline.zone.local(rows.times), rows.effects.copy()
         of_inputs = baseline.response.effects(rows.inputs)
         profiles, is_revised = [cycle.profile.copy() for cycle in cycles], False
-        for j, scale in enumerate(window.scale):
+        scales = window.scale.copy()
+        for j, scale in enumerate(scales):
             if (kept := ~np.isnan(values[:, j] + local) & (rows.path >= 0)).sum() < 2:
                 continue
             own = [
@@ -222,5 +226,5 @@ class Explainer:
         if not is_revised:
             return None
         lead = rows.path < 0
-        effects[lead] = baseline.effects(rows.times[lead], rows.inputs[lead], window.scale)
-        return Revision(effects, True)
+        effects[lead] = baseline.effects(rows.times[lead], rows.inputs[lead], scales)
+        return Revision(effects, scales, True)

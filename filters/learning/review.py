@@ -1,13 +1,16 @@
 """What happens when the filter stops: a cheap scan, and if need be EM and a search."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.inference import run
-from sohmm.filters.learning import doubt, fleet, gap, moves, staircase, stream
+from sohmm.filters.learning import doubt, fleet, gap, moves, revising, staircase, stream
+from sohmm.filters.learning.explaining import Revision
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
-from sohmm.filters.learning.revising import revised
 from sohmm.filters.learning.search import FREE, Search
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.watch import Watch, is_one_stay, onset_rule
@@ -25,11 +28,16 @@ PRESSED = 0.3
 
 
 class Review:
-    def __init__(self, learner: Learner, reason: int) -> None:
-        self.learner, self.reason = learner, reason
+    def __init__(self, learner: Learner, reason: int, search: Callable[[], Search]) -> None:
+        self.learner, self.reason, self._search = learner, reason, search
+        self.revision: Revision | None = None
         self.observed, self.onset, self.proposed = int(learner.status["observed"]), 0, 0
         self.drifted: dict[int, Floats] = {}
         """States whose reference was renewed, each with its mean before."""
+
+    @cached_property
+    def search(self) -> Search:
+        return self._search()
 
     def scan(self) -> bool:
         """Look for an onset, and return whether there is any need for EM."""
@@ -58,25 +66,30 @@ class Review:
             self.proposed, self.reason = 0, min(self.reason, run.DUE)
         elif found:
             self.onset = found.row
+        if learner.explainer().is_calendar_due():
+            self.revision = revising.by_calendar(learner, self.search.holds)
         return bool(
             self.reason != run.SCAN
             or self.onset
             or (is_white and watch.may_be_new(self.proposed))
-            or learner.explainer().is_calendar_due()
+            or self.revision
         )
 
-    def run(self, search: Search, may_move: bool) -> Structure:
+    def run(self, may_move: bool) -> Structure:
         """Return the states as they now are. They may not move while labels are being replayed."""
         learner, status, schedule = self.learner, self.learner.status, self.learner.schedule
-        observed, self.search = self.observed, search
+        observed, search, revision = self.observed, self.search, self.revision
         search.margin = schedule.margin(observed, learner.explainer().doubts_season())
         trial = learner.refit(self.reason)
         # EM would absorb a candidate that is still gathering support.
         is_calm = self.reason == run.CANDIDATE or learner.live.probabilities[-1] <= run.CONFIDENT
         is_due = observed >= schedule.next_search and is_calm and not self.onset
-        if start := revised(
-            learner, trial, bool(self.onset or self.proposed), is_due, search.holds
-        ):
+        if revision:  # A season by the count of values may have stood in for the calendar's.
+            learner.set_season(np.zeros_like(learner.live.window.season[:1]))
+        elif self.onset or self.proposed or is_due:
+            revision = revising.by_other_terms(learner)
+        if revision:
+            start = revising.revised(learner, trial, revision)
             self._calm()
             structure, is_due, search.is_retrial = None, True, True
         else:
@@ -157,7 +170,7 @@ class Review:
             for state in np.flatnonzero(recent > SUSPECT_SHARE * smoothed.sum(axis=1)).tolist():
                 if structure.states == start.states:
                     structure = search.division(structure, state, with_modes) or structure
-            schedule.plan_division(observed, search.best_surplus)
+            schedule.plan_division(observed, search.best_surplus, start.misfit)
         while 1 < structure.states <= start.states:
             if not (merged := search.merger(structure, learner.references)):
                 break

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sohmm.filters.arrays import Ints
+from sohmm.filters.learning.explaining import Revision
 from sohmm.filters.learning.learner import Learner, inliers
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
@@ -11,23 +12,20 @@ from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
 FEW_ROWS = 32
 
 
-def revised(
-    learner: Learner, trial: Trial, is_odd: bool, is_searching: bool, holds: Ints
-) -> Structure | None:
-    """The same states on revised values, or None if the stored values stand."""
-    baseline, explainer, revision = learner.baseline, learner.explainer(), None
-    if len(baseline.latest) > 1 and (is_odd or is_searching):
-        revision = explainer.by_inputs()
-    if revision is None and baseline.cycles and (is_odd or is_searching):
-        revision = explainer.by_summer_time()
-    if revision is None and explainer.is_calendar_due():
-        learner.marks["state"] = trial.path
-        learner.centre_counts()
-        revision = learner.explainer().by_calendar(bool(np.count_nonzero(holds) < 2))
-        if revision:  # A season by the count of values may have stood in for this one.
-            learner.set_season(np.zeros_like(learner.live.window.season[:1]))
-    if revision is None:
-        return None
+def by_calendar(learner: Learner, holds: Ints) -> Revision | None:
+    learner.centre_counts()
+    return learner.explainer().by_calendar(may_absorb=bool(np.count_nonzero(holds) < 2))
+
+
+def by_other_terms(learner: Learner) -> Revision | None:
+    explainer = learner.explainer()
+    revision = explainer.by_inputs() if len(learner.baseline.latest) > 1 else None
+    return revision or explainer.by_summer_time()
+
+
+def revised(learner: Learner, trial: Trial, revision: Revision) -> Structure:
+    """The same states on revised values."""
+    learner.live.window.scale[:] = revision.scale
     learner.set_effects(revision.effects)
     if revision.is_large:
         return _restated(learner, trial)

@@ -10,7 +10,10 @@ from sohmm.filters.learning.stream import WINDOW
 # while nothing changes. An alarm calls one sooner.
 SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 6, 96, 1024
 # Likewise a search, which takes EM.
-SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.4, 6, 32768
+SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.2, 6, 32768
+# A stream is rough while it has this many nats a value of misfit that no division comes near to
+# explaining. More passes of EM then bring little, so it waits this many times as long for them.
+ROUGH, ROUGH_WAIT = 0.1, 2.5
 # Seasons and modes are sought only in a search, once this share of the window is new.
 SEASON_GROWTH, MODE_GROWTH = 0.45, 0.45
 # An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
@@ -48,6 +51,8 @@ class Schedule:
     """How much wider than need be the gaps between the main states are."""
     refusals: int = 0
     """Candidates lately turned down. Each makes the next need more evidence."""
+    roughness: float = 0.0
+    """From 0 to 1."""
     patience: float = 0.0
     """Values that an alarm must last."""
     scanned: int = 0
@@ -66,6 +71,10 @@ class Schedule:
     """How long the stay at the first row after those had lasted."""
     measured: int = 0
     """The first index that the gauge has not seen."""
+
+    @property
+    def slowness(self) -> float:
+        return 1 + (ROUGH_WAIT - 1) * self.roughness
 
     def scan_gap(self, observed: int) -> int:
         longest = min(
@@ -95,14 +104,17 @@ class Schedule:
     def _search_gap(self, observed: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
         age = max(min(observed, WINDOW), observed - self.changed)
-        return min(max(SHORTEST_SEARCH_GAP, int(SEARCH_GROWTH * age)), LONGEST_SEARCH_GAP)
+        return min(
+            max(SHORTEST_SEARCH_GAP, int(SEARCH_GROWTH * self.slowness * age)), LONGEST_SEARCH_GAP
+        )
 
     def plan_search(self, observed: int) -> None:
         self.next_search = observed + self._search_gap(observed)
         self.refusals = self.refusals * 2 // 3
 
-    def plan_division(self, observed: int, best_surplus: float) -> None:
+    def plan_division(self, observed: int, best_surplus: float, misfit: float) -> None:
         """The further the best division fell short, the more searches pass before the next."""
+        self.roughness = (self.roughness + (misfit > ROUGH and best_surplus < -HOPE)) / 2
         skipped = min(max(-best_surplus / HOPE - 1, 0), 4) * (observed > DIVIDED_OFTEN)
         self.divided, self.next_division = (
             observed,

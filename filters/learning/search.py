@@ -20,15 +20,15 @@ from sohmm.filters.learning.likelihood import own_rows
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import References
 from sohmm.filters.learning.samples import LEAST_BLOCKS
-from sohmm.filters.learning.schedule import HOPE
+from sohmm.filters.learning.schedule import HOPE, ROUGH
 from sohmm.filters.learning.structure import REMOTE, Structure, all_pairs
 from sohmm.filters.learning.trial import Trial
 
 # How firmly a state is held. One that was given is never divided, and merges only by taking in a
 # free one. One that has a name does not merge at all.
 FREE, GIVEN, NAMED = range(3)
-# A state with this many nats a row of misfit is first divided on this many of its latest rows.
-ROUGH, FEW_ROWS = 0.1, 384
+# A rough state is first divided on this many of its latest rows.
+FEW_ROWS = 384
 # Fewer rows than this are not divided: a plain step among them is a candidate anyway.
 LEAST_DIVIDED = 16
 # A candidate is weighed against this many of the latest rows of the state that it left.

@@ -29,6 +29,7 @@ _HEAD = ir.ArrayType(_BYTE, object.__basicsize__)
 # The starts of NumPy's PyArrayObject and PyArray_Descr, which its C interface fixes.
 _ARRAY = ir.LiteralStructType([_HEAD, _POINTER, _INT, *[_POINTER] * 4, _INT])
 _DESCRIPTION = ir.LiteralStructType([_HEAD, _POINTER, *[_BYTE] * 4, _INT, ir.IntType(64), _WORD])
+_ORDER_FLAGS = {"C": 1, "F": 2, "A": 0}
 _DIMENSIONS, _DTYPE, _FLAGS, _KIND, _SIZE = 2, 6, 7, 2, 8
 
 
@@ -99,7 +100,7 @@ def _store(c: Any, kind: types.Type, item: Any, pointer: Any) -> Any:
             _INT(kind.ndim),
             _BYTE(ord(dtype.kind)),
             _WORD(dtype.itemsize),
-            _INT(int(kind.is_c_contig)),
+            _INT(_ORDER_FLAGS[kind.layout]),
         )
         return builder.call(_borrow(c), [item, builder.bitcast(pointer, _POINTER), *form])
     if isinstance(kind, types.BaseTuple):
@@ -169,7 +170,8 @@ def direct(dispatcher: Any) -> Callable[..., Any]:
         arrays = [
             (i, a.dtype, a.ndim) for i, a in enumerate(arguments) if isinstance(a, np.ndarray)
         ]
-        latest[:] = [(entry, arrays)]
+        if all(arguments[place].flags.c_contiguous for place, _, _ in arrays):
+            latest[:] = [(entry, arrays)]
         return entry(*arguments)
 
     return call

@@ -35,7 +35,7 @@ LEAP = 0.5
 # Any value within the records may follow any other, so a jump must be twice the usual largest.
 JUMP_MARGIN = 1.0
 # A like spike's score moves by this share as the model learns.
-SCORE_MARGIN = 0.5
+SCORE_MARGIN = 0.7
 # A value this many times as far out as the limit, and as its episode so far, begins another.
 WORSE = 2.0
 # The least anomaly score of an event. A symbol can be no rarer than its stream is long.

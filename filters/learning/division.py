@@ -10,7 +10,7 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.learning import cuts
 from sohmm.filters.learning.likelihood import LEAST_SHARE, fitted, surplus, value
-from sohmm.filters.learning.schedule import HOPE
+from sohmm.filters.learning.schedule import HOPE, Margin
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Part, Trial
 from sohmm.filters.limits import MAX_MODES
@@ -31,7 +31,7 @@ class Division:
     is_promising: bool = False
     """Whether pieces that are plainly apart have gained, earning their place or not."""
 
-    def attempts(self, least_stay: int, margin: float) -> Iterator[tuple[Trial, float, float]]:
+    def attempts(self, least_stay: int, margin: Margin) -> Iterator[tuple[Trial, float, float]]:
         """Fitted pieces, their gain over one state, and the nats by which they earn their place."""
         trial, elsewhere = self.structure.trial, self.structure.misfit_beside(self.state)
         for cut in cuts.state_cuts(self._lines, self.shares):
@@ -42,10 +42,10 @@ class Division:
             pieces = fitted(trial, self.index, *drafts, with_lags=False)
             earned = gain = value(pieces.converge(PASSES, alone - HOPE, finely=True)) - alone
             if gain > -HOPE:
-                earned = surplus(pieces, gain, least_stay, elsewhere) - margin
+                earned = surplus(pieces, gain, least_stay, elsewhere, margin)
             if earned > 0 and self.modal is not None:
                 gain = value(pieces) - value(self.modal)
-                earned = surplus(pieces, gain, least_stay, elsewhere) - margin
+                earned = surplus(pieces, gain, least_stay, elsewhere, margin)
             self.is_promising |= len(kinds) > 2 and gain > 0 and earned > -HOPE
             yield pieces, gain, earned
 
@@ -75,7 +75,7 @@ class Division:
 
     @cached_property
     def _whole(self) -> Trial:
-        return fitted(self.structure.trial, self.index, self.shares).converge(3)
+        return fitted(self.structure.trial, self.index, self.shares).converge(PASSES, finely=True)
 
     @cached_property
     def _alone(self) -> float:

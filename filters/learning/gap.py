@@ -57,7 +57,7 @@ class Criterion(NamedTuple):
     screen: float = 4.0
     """The share of the squared standard errors at which a break is looked into."""
     step: float = 3.0
-    jump: float = 6.0
+    jump: float = 7.0
     """A sudden step needs only this many spreads, if it was this many of the usual changes."""
     vast: float = 7.0
     """Past this, no decision turns on how wide a gap is."""

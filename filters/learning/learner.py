@@ -38,7 +38,7 @@ MOST_EVIDENCE = 16384
 GROWTH, LEAST_GROWTH, FEW_STATES = 0.3, 5.5, 8
 # States that are plain noise need few rows revisited once they have stood for this many values,
 # and can afford no more once they are this many.
-SETTLED, MANY_STATES, FEWEST_ROWS = 12_000, 12, 512
+SETTLED, MANY_STATES, FEWEST_ROWS = 12_000, 32, 512
 
 
 class Learner:

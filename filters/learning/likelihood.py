@@ -13,6 +13,7 @@ from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning import trust
 from sohmm.filters.learning.contrast import contrast
 from sohmm.filters.learning.layout import Posterior
+from sohmm.filters.learning.schedule import Margin
 from sohmm.filters.learning.trial import Part, Trial, sub_block
 from sohmm.filters.limits import MAX_MODES
 from sohmm.filters.numerics.compiled import kernel
@@ -78,7 +79,7 @@ def fitted(trial: Trial, index: Ints, *shares: Floats, with_lags: bool = True) -
     return trial.draft([Part(share) for share in shares], block, index)
 
 
-def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float) -> float:
+def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margin: Margin) -> float:
     """Nats by which some states earn their place as regimes, given their gain over a single one."""
     figures, path, count = contrast(states)[0], states.path, states.model.states
     sizes, least = (
@@ -90,8 +91,9 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float) -> fl
     stays, longest, wins = tallies.tolist()
     # A column that repeats another counts the gain from any cut a second time.
     gain -= 0.5 * _repeats(states) * _entropy(sizes)
+    nearest = min(figures["distance"].tolist())
     if states.block.space.family != CATEGORICAL:
-        nearest, ramp = min(figures["distance"].tolist()), _ramp_gain(states.block.rows.values)
+        ramp = _ramp_gain(states.block.rows.values)
         if nearest < trust.PLAIN and sum(stays) <= RECURRENCE * (count - 1):
             gain -= ramp + SINGLE_CUT_COST * (nearest < SAME_LEVEL)
             least *= 2
@@ -107,6 +109,7 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float) -> fl
     lasting = [trust.are_regimes(f, 1.0) and not trust.are_halves(f, len(path)) for f in figures]
     are_regimes &= sum(lasting) >= LASTING_SHARE * len(lasting)
     rest = gain - BIRTH_MARGIN - BIRTH_DISTRUST * trust.distrust(figures, len(path), elsewhere)
+    rest -= margin.near if nearest < trust.HALVES else margin.far
     return rest if are_regimes else min(rest, 0.0) - 1
 
 
@@ -150,14 +153,18 @@ def _ramp_gain(values: Floats) -> float:
     return 0.5 * length * gain
 
 
-def birth_surplus(trial: Trial, parent: int, index: Ints, onset: int, elsewhere: float) -> float:
+def birth_surplus(
+    trial: Trial, parent: int, index: Ints, onset: int, elsewhere: float, margin: Margin
+) -> float:
     """Of the rows from `onset` on as a state of their own, beside these rows of their parent."""
     index = np.concatenate([index, np.arange(onset, len(trial.path))])
     recent = index >= onset
     shares = trial.parts[parent].shares.take(index, 1) * ~recent
     two = fitted(trial, index, shares, recent[None].astype(float), with_lags=False).converge(2)
     shares[shares.sum(axis=1).argmax()] += recent
-    return surplus(two, value(two) - value(fitted(trial, index, shares).converge(3)), 1, elsewhere)
+    return surplus(
+        two, value(two) - value(fitted(trial, index, shares).converge(3)), 1, elsewhere, margin
+    )
 
 
 def pays_apart(trial: Trial, first: int, second: int, figures: np.void) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning.stream import WINDOW
@@ -10,12 +11,13 @@ from sohmm.filters.learning.stream import WINDOW
 # while nothing changes. An alarm calls one sooner.
 SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 6, 96, 1024
 # Likewise a search, which takes EM.
-SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.2, 6, 32768
+SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.2, 5, 32768
+FIRST_SEARCH = 16
 # A stream is rough while it has this many nats a value of misfit that no division comes near to
 # explaining. More passes of EM then bring little, so it waits this many times as long for them.
 ROUGH, ROUGH_WAIT = 0.1, 2.5
 # Seasons and modes are sought only in a search, once this share of the window is new.
-SEASON_GROWTH, MODE_GROWTH = 0.45, 0.45
+SEASON_GROWTH, MODE_GROWTH = 0.15, 0.15
 # An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
 MOST_PATIENCE, PATIENCE_HALF_LIFE = 16, 1000.0
 # A division that falls this many nats short is given up. After this many values, one that falls
@@ -35,6 +37,13 @@ YOUTH = 40.0
 # An unseen state gets a quarter of a prior count among the values so far, and never less than this
 # chance a step, so that a stream that was long quiet still takes a new regime at once.
 LEAST_BIRTH = 1e-5
+
+
+class Margin(NamedTuple):
+    """Nats that likelihood must find for a state beyond the usual, by how far it is from others."""
+
+    far: float = 0.0
+    near: float = 0.0
 
 
 @dataclass
@@ -92,14 +101,17 @@ class Schedule:
         self.patience = max(self.patience, min(length + 1, MOST_PATIENCE))
 
     def is_season_due(self, observed: int) -> bool:
-        if is_due := observed - self.seasoned >= SEASON_GROWTH * min(observed, WINDOW):
+        if is_due := observed - self.seasoned >= SEASON_GROWTH * self._usual_wait(observed):
             self.seasoned = observed
         return is_due
 
     def are_modes_due(self, observed: int) -> bool:
-        if is_due := observed - self.remoded >= MODE_GROWTH * min(observed, WINDOW):
+        if is_due := observed - self.remoded >= MODE_GROWTH * self._usual_wait(observed):
             self.remoded = observed
         return is_due
+
+    def _usual_wait(self, observed: int) -> float:
+        return min(observed, WINDOW) * self.slowness**1.3
 
     def _search_gap(self, observed: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
@@ -109,7 +121,7 @@ class Schedule:
         )
 
     def plan_search(self, observed: int) -> None:
-        self.next_search = observed + self._search_gap(observed)
+        self.next_search = max(observed + self._search_gap(observed), FIRST_SEARCH)
         self.refusals = self.refusals * 2 // 3
 
     def plan_division(self, observed: int, best_surplus: float, misfit: float) -> None:
@@ -140,9 +152,9 @@ class Schedule:
     def caution(self, observed: int) -> float:
         return max(1 + REGRET_COST * self._regrets(observed), self.salience, 1 + YOUTH / observed)
 
-    def margin(self, observed: int, doubts_season: bool) -> float:
-        """Nats that likelihood must find for a state, beyond the usual."""
-        return SEASON_DOUBT * doubts_season + CHURN_COST * max(self._churn(observed) - 1.5, 0)
+    def margin(self, observed: int, doubts_season: bool) -> Margin:
+        churned = CHURN_COST * max(self._churn(observed) - 1.5, 0)
+        return Margin(churned, churned + SEASON_DOUBT * doubts_season)
 
     def support(self, observed: int) -> int:
         """Rows that a new state needs."""

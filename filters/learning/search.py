@@ -6,7 +6,7 @@ accept a birth or a division, and may keep a pair apart.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from sohmm.filters.learning.likelihood import own_rows
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import References
 from sohmm.filters.learning.samples import LEAST_BLOCKS
-from sohmm.filters.learning.schedule import HOPE, ROUGH
+from sohmm.filters.learning.schedule import HOPE, ROUGH, Margin
 from sohmm.filters.learning.structure import REMOTE, Structure, all_pairs
 from sohmm.filters.learning.trial import Trial
 
@@ -50,8 +50,7 @@ class Search:
     support: int
     """Rows that a new state needs."""
     least_stay: int
-    margin: float = 0.0
-    """Nats that likelihood must find beyond the usual."""
+    margin: Margin = field(default_factory=Margin)
     is_retrial: bool = False
     """Whether the values have been revised, so that states must show a whole gap again."""
     best_surplus: float = -math.inf
@@ -106,7 +105,7 @@ class Search:
             rows = np.arange(len(path)) >= onset
             return bool(structure.has_past[parent]) and _are_strange(structure, rows)
         elsewhere = structure.misfit_beside(parent)
-        earned = likelihood.birth_surplus(trial, parent, index, onset, elsewhere) - self.margin
+        earned = likelihood.birth_surplus(trial, parent, index, onset, elsewhere, self.margin)
         self.best_surplus = max(self.best_surplus, earned)
         return earned > 0
 

@@ -23,6 +23,8 @@ TRIED = 3
 CROWDING = 0.18
 # It is twice as wide for this few rows, which are more often a burst.
 BRIEF = 2.0
+# A sudden step is spared this much of the stream's caution.
+STEP_FAVOUR = 1.6
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
 # rows, which is too vague to be far from anything.
 VETO, SMALL_VETO = 0.85, 0.4
@@ -51,7 +53,7 @@ class Watch:
     model: Model
     space: Space
     caution: float
-    """The multiple of a gap that a birth needs, unless it follows a sudden step."""
+    """The multiple of a gap that a birth needs."""
     nearest: float = 0.0
     """The largest share of what it needed that a break had, among those turned down."""
     again: float = math.inf
@@ -60,11 +62,13 @@ class Watch:
     def onset(self, rule: gap.Criterion, since: int, proposed: int, support: int) -> Onset | None:
         """The latest `since` rows are new. `proposed` is the filter's own onset, or 0."""
         rows, states, path = self.rows, self.model.states, self.rows.paths[1]
-        onsets, gaps = scan(rule, rows, self.space, states, since, proposed, support, self.caution)
+        onsets, gaps = scan(
+            rule, rows, self.space, states, since, proposed, support, min(self.caution, STEP_FAVOUR)
+        )
         breaks = sorted(zip(gaps.tolist(), onsets.tolist(), strict=True), reverse=True)
         for widest, row in breaks[:TRIED]:
             least, age = widest, len(path) - row
-            hurdle = self.caution * states**CROWDING * (1 + BRIEF / age)
+            hurdle = max(self.caution, 1 + BRIEF / age) * states**CROWDING
             if widest > NEAR * min(hurdle, 2.0):
                 self.again = min(self.again, max(int(FOLLOW * age), support))
             may_return = states > 1 and widest > LEAVING and age <= LONGEST_RETURN

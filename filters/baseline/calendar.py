@@ -113,7 +113,8 @@ class Column:
 
         best = min(self._choices(current.scale), key=priced, default=None)
         if best is not None and may_rescale and best.cost < current.cost + margin:
-            scales = other_scales(self.values, float(self.values.mean()), best.scale)
+            level = float(take_out(self.values, best.effects, best.scale).mean())
+            scales = other_scales(self.values, level, best.scale)
             for scale in scales:  # Another scale is worth a fit if these effects nearly suit it.
                 if self.judged(best.profiles, best.effects, scale).cost < best.cost + margin:
                     best = min([best, *self._choices(scale)], key=priced)

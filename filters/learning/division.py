@@ -8,6 +8,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL
+from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning import cuts
 from sohmm.filters.learning.likelihood import LEAST_SHARE, fitted, surplus, value
 from sohmm.filters.learning.schedule import HOPE, Margin
@@ -18,7 +19,7 @@ from sohmm.filters.limits import MAX_MODES
 # Passes of EM, which stops sooner once it converges or cannot catch up.
 PASSES = 6
 # Nats a row by which EM may improve on a cut.
-SLACK = 0.1
+SLACK = 0.7
 
 
 @dataclass
@@ -35,7 +36,8 @@ class Division:
         """Fitted pieces, their gain over one state, and the nats by which they earn their place."""
         trial, elsewhere = self.structure.trial, self.structure.misfit_beside(self.state)
         for cut in cuts.state_cuts(self._lines, self.shares):
-            kinds = np.bincount(cut).nonzero()[0]
+            # The rows of a tiny piece start as outliers, or it would spoil the others.
+            kinds = (np.bincount(cut) >= LEAST_SUPPORT).nonzero()[0]
             if len(kinds) < 2 or cuts.promise(self._lines, cut) < -HOPE - SLACK * len(cut):
                 continue
             drafts, alone = (cut == kinds[:, None, None]).astype(float), self._alone

@@ -20,9 +20,9 @@ from sohmm.filters.inference.window import LARGEST, Window
 from sohmm.filters.learning.memory import Memory
 from sohmm.filters.learning.model import Model
 
-# Seasons are fitted again once this share of the history is new. Once found, that is also done
-# when so many cycles and rows have both passed.
-GROWTH, CYCLES_BETWEEN, ROWS_BETWEEN = 0.5, 7, 1000
+# Seasons are fitted again once this share of the history is new: more if there is one state, and so
+# none to be explained. Once found, that is also done when so many cycles and rows have both passed.
+GROWTH, LONE_GROWTH, CYCLES_BETWEEN, ROWS_BETWEEN = 0.3, 0.5, 7, 1000
 LEAST_ROWS = 48
 TELLING_PART = 0.125
 # Nats by which the values must follow a change of the clocks.
@@ -182,8 +182,9 @@ class Explainer:
         if self.is_inherited and any(age < 2 * cycle.seconds for cycle in baseline.in_force):
             return False
         wait = min((CYCLES_BETWEEN * c.seconds for c in baseline.in_force), default=math.inf)
+        growth = GROWTH if self.model.states > 1 else LONE_GROWTH
         wait = max(wait, ROWS_BETWEEN * baseline.spacing)
-        return since >= min(GROWTH * age, wait) or any(age - since < f <= age for f in firsts)
+        return since >= min(growth * age, wait) or any(age - since < f <= age for f in firsts)
 
     def by_calendar(self, may_absorb: bool) -> Revision | None:
         baseline, window, rows = self.baseline, self.window, self._rows

@@ -30,17 +30,17 @@ from sohmm.filters.numerics.structs import struct
 class Criterion(NamedTuple):
     """The constants of the gap. They were fitted on the series that docs/accuracy.md lists."""
 
-    blur: float = 28.0
+    blur: float = 30.0
     """Variances between states whose visits are brief..."""
     lasting: float = 2.0
     """...which means this many blocks. Longer visits need fewer in proportion."""
     wander: float = 66.0
     """Multiples of the variance between a state's quarters."""
-    level_chance: float = 4.2
+    level_chance: float = 4.8
     shape_chance: float = 16.0
     """Squared standard errors, in blocks of 16, for level and slope, and for other features."""
     level_tilt: float = 0.32
-    shape_tilt: float = 1.1
+    shape_tilt: float = 1.05
     """Each falls as this power of the width, since wide blocks give fewer chances to be fooled."""
     single: float = 0.6
     """What single values need, as a share of what blocks of four do."""
@@ -48,9 +48,9 @@ class Criterion(NamedTuple):
     """Each rises by this share for every e-fold more columns."""
     freedom: float = 0.1
     """Degrees of freedom for an independent block. Real data has far heavier tails than t."""
-    smooth: float = 0.52
+    smooth: float = 0.58
     """The least correlation of neighbouring blocks in a column whose level seldom turns."""
-    pooling: float = 2.8
+    pooling: float = 2.4
     """Blocks' worth of belief that the two states have the same spread."""
     slope: float = 1.5
     """The weight of a slope beside a level."""

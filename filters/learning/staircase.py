@@ -21,7 +21,7 @@ from sohmm.filters.numerics.linear import ranked
 JUMP, SUSPECT, FLAT = 8.0, 3.0, 3.0
 # Stretches within this many of their own spreads are at one level.
 SAME_LEVEL = 5.0
-# The usual change is the median of this many. Among fewer rows than the second, it is too unsure.
+# The usual change is the median of this many. A stream shorter than the second is not dealt.
 SAMPLED, LEAST_ROWS = 127, 48
 HELD = 1e300
 
@@ -29,13 +29,10 @@ HELD = 1e300
 def dealt(structure: Structure, state: int, support: int) -> Structure | None:
     """Each stretch goes to a state at its level. The earliest with none keeps this state."""
     trial, space = structure.trial, structure.trial.block.space
-    if space.family != REAL or trial.model.is_white()[state]:
+    if space.family != REAL or len(trial.path) < LEAST_ROWS or trial.model.is_white()[state]:
         return None
     index, usual = (trial.path == state).nonzero()[0], np.empty(len(space.floor))
-    if (
-        len(index) < max(2 * support, LEAST_ROWS)
-        or len(starts := _jumps(trial.block, index, usual)) < 2
-    ):
+    if len(index) < 2 * support or len(starts := _jumps(trial.block, index, usual)) < 2:
         return None
     spreads = trial.model.spreads(REAL) / usual
     if spreads[state].max() < SUSPECT:

@@ -52,9 +52,9 @@ class Criterion(NamedTuple):
     """The least correlation of neighbouring blocks in a column whose level seldom turns."""
     pooling: float = 2.4
     """Blocks' worth of belief that the two states have the same spread."""
-    slope: float = 1.5
+    slope: float = 3.4
     """The weight of a slope beside a level."""
-    screen: float = 4.0
+    screen: float = 2.0
     """The share of the squared standard errors at which a break is looked into."""
     step: float = 3.0
     jump: float = 7.0

@@ -9,7 +9,7 @@ from sohmm.filters.learning.stream import WINDOW
 
 # A scan is due each time the stream has grown by this share, up to the usual gap, which lengthens
 # while nothing changes. An alarm calls one sooner.
-SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 6, 96, 1024
+SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 6, 80, 1024
 # Likewise a search, which takes EM.
 SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.2, 5, 32768
 FIRST_SEARCH = 16

@@ -23,6 +23,10 @@ TRIED = 3
 CROWDING = 0.18
 # It is twice as wide for this few rows, which are more often a burst.
 BRIEF = 2.0
+# Beyond this many, the filter has seen any return by itself, and a break is one of few wide blocks.
+LONGEST_BURST = 128
+# It then needs this share of the gap, and up to the second more if no other rung agrees with it.
+AGREED, LONE = 0.82, 1.15
 # A sudden step is spared this much of the stream's caution.
 STEP_FAVOUR = 1.6
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
@@ -33,8 +37,6 @@ NEAR, FOLLOW = 0.7, 0.4
 # In a return, the rows are this gap from the state that they left, and within this share of that
 # from the other, whose level is at least so far along the way that they went.
 LEAVING, RETURNING, NEARER = 0.9, 0.35, 0.6
-# By this many rows the filter has had its own evidence of a return, on any rung.
-LONGEST_RETURN = 128
 # Under a half-life, wander within a state counts this many times more against a new one.
 DRIFTING = 10.0
 
@@ -69,9 +71,14 @@ class Watch:
         for widest, row in breaks[:TRIED]:
             least, age = widest, len(path) - row
             hurdle = max(self.caution, 1 + BRIEF / age) * states**CROWDING
+            if age > LONGEST_BURST:
+                alike = [
+                    one for one, other in breaks if abs(other - row) < age / 3 and one < widest
+                ]
+                hurdle *= AGREED + LONE * max(1 - max(alike, default=0.0) / hurdle, 0.0)
             if widest > NEAR * min(hurdle, 2.0):
                 self.again = min(self.again, max(int(FOLLOW * age), support))
-            may_return = states > 1 and widest > LEAVING and age <= LONGEST_RETURN
+            may_return = states > 1 and widest > LEAVING and age <= LONGEST_BURST
             if widest > hurdle or may_return:
                 if has_precedent(self.values, path, row, self.space):
                     continue

@@ -219,7 +219,12 @@ class Engine:
         settings, registry = self.settings, self.registry
         holds, given = registry.holds(settings.n_states), np.array(registry.levels)
         return Search(
-            holds, registry.labels, given, self.learner.support, settings.min_duration or 1
+            holds,
+            registry.labels,
+            given,
+            self.learner.support,
+            settings.min_duration or 1,
+            bool(self.transform.inputs),
         )
 
     def _review(self, time: float) -> list[Event]:

@@ -25,6 +25,8 @@ from sohmm.filters.learning.model import Model
 GROWTH, LONE_GROWTH, CYCLES_BETWEEN, ROWS_BETWEEN = 0.3, 0.5, 7, 1000
 LEAST_ROWS = 48
 TELLING_PART = 0.125
+# Spreads within which two levels are barely apart.
+ALIKE = 2.0
 # Nats by which the values must follow a change of the clocks.
 CLOCK_CHANGE = 10.0
 
@@ -112,7 +114,10 @@ class Explainer:
     def by_inputs(self) -> Revision | None:
         baseline, rows, scale = self.baseline, self._rows, self.window.scale
         is_young = not (len(self.memory.archive.marks) or self.is_inherited)
-        sample = response.Rows(rows.values, rows.inputs, rows.path)
+        # States that are barely apart may be errors of the response, so they count as one.
+        means, spreads = self.model.means(), self._spreads()
+        first_alike = (np.abs(means[:, None] - means) < ALIKE * spreads).all(axis=2).argmax(axis=1)
+        sample = response.Rows(rows.values, rows.inputs, np.append(first_alike, -1)[rows.path])
         found = response.refit(baseline.response, sample, scale, self.least_noise, is_young)
         if found is None:
             return None

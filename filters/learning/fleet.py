@@ -16,11 +16,15 @@ from sohmm.filters.learning.structure import Structure
 GAIN = 0.12
 # Whatever the gain, a level may lie this share of the way to the next, up to GAIN of the range.
 LEEWAY = 0.3
+# In this few rows, a gain may be only an error of the response at the inputs that they had.
+FEW_SETTINGS = 256
 # This many rows tell a state's level, if their spread is at least this share of its own.
 TELLING_ROWS, WHOLE = 32, 0.75
 
 
-def counterpart(structure: Structure, rows: Flags, levels: Floats, least_rows: int) -> int | None:
+def counterpart(
+    structure: Structure, rows: Flags, levels: Floats, least_rows: int, has_inputs: bool
+) -> int | None:
     """The given state, not yet seen here, that these rows are. `levels` are as they were given."""
     model, space = structure.trial.model, structure.trial.block.space
     if not len(levels) or space.family == CATEGORICAL:
@@ -33,6 +37,8 @@ def counterpart(structure: Structure, rows: Flags, levels: Floats, least_rows: i
         return None
     spreads = (model.spreads(space.family) + np.sqrt(space.floor))[states]
     gain, doubt = _gain(levels[is_seen], model.means()[states[is_seen]], spreads[is_seen])
+    if has_inputs and nearest in states[is_seen] and structure.sizes[nearest] < FEW_SETTINGS:
+        gain = np.ones_like(gain)
     apart = np.abs(levels[:, None] - levels)
     apart[np.diag_indices(len(levels))] = np.inf
     size = np.maximum(np.abs(levels), np.ptp(levels, axis=0))

@@ -34,7 +34,9 @@ BIRTH_DISTRUST, MERGER_DISTRUST = 5.0, 3.0
 RECURRENCE = 3
 # If their levels are within this many spreads, the choice of that cut costs nats as well.
 SAME_LEVEL, SINGLE_CUT_COST = 1.5, 3.0
-# So may any states, if a straight line would have this share of their gain.
+# Or a swing of values that follow their past: each nat of misfit left costs nats, up to a limit.
+SWING_COST, MOST_SWING_COST = 1.5, 3.0
+# Any states may be a ramp, if a straight line would have this share of their gain.
 RAMP_SHARE = 0.7
 # A direction with less than this share of a column's variance is a repeat.
 REPEATED = 0.005
@@ -94,7 +96,12 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margi
     nearest = min(figures["distance"].tolist())
     if states.block.space.family != CATEGORICAL:
         ramp = _ramp_gain(states.block.rows.values)
-        if nearest < trust.PLAIN and sum(stays) <= RECURRENCE * (count - 1):
+        is_single = sum(stays) <= RECURRENCE * (count - 1)
+        if is_single and nearest < trust.HALVES:
+            gain -= min(
+                SWING_COST * len(path) * max(figures["misfit"].mean(), 0.0), MOST_SWING_COST
+            )
+        if is_single and nearest < trust.PLAIN:
             gain -= ramp + SINGLE_CUT_COST * (nearest < SAME_LEVEL)
             least *= 2
         elif ramp > RAMP_SHARE * gain:

@@ -49,7 +49,12 @@ class Review:
         rows, since = learner.rows(), schedule.note_scan(self.observed)
         values = learner.live.window.adjusted[schedule.lead :][: len(rows.paths[1])].T
         watch = Watch(
-            rows, values, learner.model, learner.live.space, schedule.caution(self.observed)
+            rows,
+            values,
+            learner.model,
+            learner.live.space,
+            schedule.caution(self.observed),
+            schedule.salience,
         )
         is_white = bool(learner.model.is_white()[rows.paths[1][-1]])
         is_even = is_white or bool(learner.baseline.in_force)

@@ -50,6 +50,8 @@ class Margin(NamedTuple):
 class Schedule:
     """What reviews remember. Times are counts of the values learned from."""
 
+    began: int = 0
+    """The values that an initial model stands for."""
     changed: int = 0
     """When the states last changed."""
     churn: float = 0.0
@@ -111,11 +113,11 @@ class Schedule:
         return is_due
 
     def _usual_wait(self, observed: int) -> float:
-        return min(observed, WINDOW) * self.slowness**1.3
+        return min(observed - self.began, WINDOW) * self.slowness**1.3
 
     def _search_gap(self, observed: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
-        age = max(min(observed, WINDOW), observed - self.changed)
+        age = max(min(observed - self.began, WINDOW), observed - self.changed)
         return min(
             max(SHORTEST_SEARCH_GAP, int(SEARCH_GROWTH * self.slowness * age)), LONGEST_SEARCH_GAP
         )
@@ -150,7 +152,7 @@ class Schedule:
         return float(self.regrets * 0.5 ** (max(observed - self.changed, 0) / REGRET_HALF_LIFE))
 
     def caution(self, observed: int) -> float:
-        return max(1 + REGRET_COST * self._regrets(observed), self.salience, 1 + YOUTH / observed)
+        return max(1 + REGRET_COST * self._regrets(observed), 1 + YOUTH / observed)
 
     def margin(self, observed: int, doubts_season: bool) -> Margin:
         churned = CHURN_COST * max(self._churn(observed) - 1.5, 0)

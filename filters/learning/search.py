@@ -50,6 +50,7 @@ class Search:
     support: int
     """Rows that a new state needs."""
     least_stay: int
+    has_inputs: bool
     margin: Margin = field(default_factory=Margin)
     is_retrial: bool = False
     """Whether the values have been revised, so that states must show a whole gap again."""
@@ -62,7 +63,9 @@ class Search:
 
     def birth(self, structure: Structure, onset: int) -> Structure | None:
         rows = np.arange(len(structure.trial.path)) >= onset
-        if (state := counterpart(structure, rows, self.given, 2 * self.support)) is not None:
+        if (
+            state := counterpart(structure, rows, self.given, 2 * self.support, self.has_inputs)
+        ) is not None:
             return moves.renewed(structure, state, rows)
         # A given state has more variety than the few rows that it has had here.
         is_new_here = (structure.sizes < PARENT_ROWS) & (
@@ -84,7 +87,7 @@ class Search:
         rows = np.arange(len(structure.trial.path)) >= onset
         if rows.sum() < self.support:
             return None
-        state = counterpart(structure, rows, self.given, 2 * self.support)
+        state = counterpart(structure, rows, self.given, 2 * self.support, self.has_inputs)
         if state is not None and (
             structure.distances(rows)[state] >= trust.FAINT or self._pays(structure, onset)
         ):

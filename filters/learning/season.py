@@ -160,6 +160,8 @@ def _periods(series: Floats) -> tuple[set[int], int]:
     if heights[best - 1] < max(LEAST_ECHO, 6 / math.sqrt(length)):
         return set(), 0
     divisors = np.round(best / np.arange(1, 1 + max(best // 2, 1))).astype(np.int64)
-    return {best, int(divisors[rise[divisors] > 0.7 * rise[best]][-1])}, int(
-        rises[:, best].argmax()
-    )
+    # A long period's peak is too broad and noisy to fall on the very lag.
+    fitting = divisors[
+        np.where(divisors < 60, heights[divisors - 1], rise[divisors]) > 0.7 * rise[best]
+    ]
+    return {best, int(fitting[-1])}, int(rises[:, best].argmax())

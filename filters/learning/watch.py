@@ -16,6 +16,7 @@ from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.samples import Rows
 from sohmm.filters.learning.structure import all_pairs
 from sohmm.filters.learning.survey import gaps_of
+from sohmm.filters.learning.trust import PLAIN
 
 # This many of the widest breaks are looked into.
 TRIED = 3
@@ -27,6 +28,8 @@ BRIEF = 2.0
 LONGEST_BURST = 128
 # It then needs this share of the gap, and up to the second more if no other rung agrees with it.
 AGREED, LONE = 0.82, 1.15
+# A level is as far as other states are from each other at this share of their range.
+FAR = 0.5
 # A sudden step is spared this much of the stream's caution.
 STEP_FAVOUR = 1.6
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
@@ -56,6 +59,8 @@ class Watch:
     space: Space
     caution: float
     """The multiple of a gap that a birth needs."""
+    salience: float
+    """The same where states differ vastly, unless it is as far in level as they are."""
     nearest: float = 0.0
     """The largest share of what it needed that a break had, among those turned down."""
     again: float = math.inf
@@ -65,12 +70,22 @@ class Watch:
         """The latest `since` rows are new. `proposed` is the filter's own onset, or 0."""
         rows, states, path = self.rows, self.model.states, self.rows.paths[1]
         onsets, gaps = scan(
-            rule, rows, self.space, states, since, proposed, support, min(self.caution, STEP_FAVOUR)
+            rule,
+            rows,
+            self.space,
+            states,
+            since,
+            proposed,
+            support,
+            min(max(self.caution, self.salience), STEP_FAVOUR),
         )
         breaks = sorted(zip(gaps.tolist(), onsets.tolist(), strict=True), reverse=True)
         for widest, row in breaks[:TRIED]:
             least, age = widest, len(path) - row
-            hurdle = max(self.caution, 1 + BRIEF / age) * states**CROWDING
+            hurdle = max(self.caution, 1 + BRIEF / age)
+            if hurdle < min(self.salience, widest) and not self._is_far(row):
+                hurdle = self.salience
+            hurdle *= states**CROWDING
             if age > LONGEST_BURST:
                 alike = [
                     one for one, other in breaks if abs(other - row) < age / 3 and one < widest
@@ -108,16 +123,30 @@ class Watch:
         pairs = all_pairs(states + 1)[-states:]
         return gaps_of(gap.CRITERION, edited, self.space, pairs), sizes[:-1] < sizes[-1]
 
-    def _has_gone_to(self, state: int, row: int) -> bool:
-        """By its level. A few rows of one rhythm may be like a phase of any other."""
+    def _moved(self, row: int) -> tuple[float, Floats]:
+        """Where the rows from this one on are, and each state, as seen from the state they are in.
+
+        That is in its spreads, along the column in which they have moved most.
+        """
         model, space, left = self.model, self.space, self.rows.paths[1][-1]
-        if space.family == CATEGORICAL:
-            return bool(state != left)
         means, spreads = model.means(), model.spreads(space.family)[left] + np.sqrt(space.grain)
         level = np.sort(self.values[:, row:], axis=1)[:, (self.values.shape[1] - row) // 2]
-        moved, apart = (level - means[left]) / spreads, (means[state] - means[left]) / spreads
-        column = np.abs(moved).argmax()
-        return bool(apart[column] * moved[column] > NEARER * moved[column] ** 2)
+        column = (np.abs(level - means[left]) / spreads).argmax()
+        origin, spread = means[left, column], spreads[column]
+        return (level[column] - origin) / spread, (means[:, column] - origin) / spread
+
+    def _is_far(self, row: int) -> bool:
+        if self.space.family == CATEGORICAL:
+            return False
+        moved, states = self._moved(row)
+        return bool(abs(moved) > max(PLAIN, FAR * np.ptp(states)))
+
+    def _has_gone_to(self, state: int, row: int) -> bool:
+        """By its level. A few rows of one rhythm may be like a phase of any other."""
+        if self.space.family == CATEGORICAL:
+            return bool(state != self.rows.paths[1][-1])
+        moved, states = self._moved(row)
+        return bool(states[state] * moved > NEARER * moved**2)
 
 
 def is_one_stay(path: Ints, row: int) -> bool:

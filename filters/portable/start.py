@@ -66,8 +66,9 @@ def start(settings: Settings) -> Engine:
     status, age = engine.status, int(np.clip(model.past.level.count.sum(), YOUNGEST, OLDEST))
     status["warming"], status["observed"], status["due"] = 0, age, age + FIRST_REVIEW
     status["scan"] = engine.learner.schedule.next_search = age + FIRST_REVIEW
-    engine.learner.schedule.changed = engine.learner.schedule.scanned = age
-    engine.learner.schedule.more = 0.1
+    schedule = engine.learner.schedule
+    schedule.began = schedule.changed = schedule.scanned = age
+    schedule.more = 0.1
     status["tick"] = described.typical_gap
     status["birth"] = engine.learner.schedule.birth_chance(age, model.mixture.weight[-1])
     stream.reseed(engine.live, np.full(model.states, 1 / model.states), 1)

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from sohmm import OnlineHMM
-from tests.faults import expect_fault, known_fault
+from tests.faults import known_fault
 from tests.filters.streams import of_type
 
 pytestmark = pytest.mark.parametrize("seed", range(2))
@@ -15,8 +15,7 @@ def noisy(level, seed, sd=1.0):
     return np.random.default_rng(seed).normal(level, sd)
 
 
-def test_a_state_does_not_slide_and_a_return_gets_the_old_label(seed, request):
-    expect_fault(request, seed == 0, "after the return, 1% of values get a close neighbour's label")
+def test_a_state_does_not_slide_and_a_return_gets_the_old_label(seed):
     level = np.concatenate([[50] * 2500, np.linspace(50, 35, 12_000), [35] * 1500, [50] * 1000])
     values, hmm = noisy(level, seed), OnlineHMM()
     live = hmm.update_many(values).state
@@ -62,12 +61,7 @@ def test_a_frozen_model_labels_what_is_near_a_state_and_nothing_else(seed):
 
 
 @pytest.mark.parametrize("periods", [(25, 8), (16, 50)])
-def test_regimes_may_differ_in_rhythm_alone(seed, periods, request):
-    expect_fault(
-        request,
-        periods == (16, 50),
-        "a slow rhythm needs wide blocks, so its live label comes late",
-    )
+def test_regimes_may_differ_in_rhythm_alone(seed, periods):
     truth = np.repeat([0, 1, 0, 1], 600)
     values = noisy(np.sin(np.cumsum(2 * np.pi / np.take(periods, truth))), seed, 0.15)
     hmm = OnlineHMM()

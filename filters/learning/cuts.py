@@ -90,8 +90,8 @@ def state_cuts(rows: Lines, shares: Floats) -> Iterator[Ints]:
 
 
 def promise(rows: Lines, cut: Ints) -> float:
-    """Roughly the nats by which the levels of some pieces beat the state's autoregression."""
-    return len(cut) * rows.unexplained + _gain_of(rows.values, cut) if rows.unexplained else 0.0
+    """Roughly the nats by which the levels of some pieces beat the state."""
+    return len(cut) * rows.unexplained + _gain_of(rows.values, cut)
 
 
 @allocating_kernel

@@ -32,13 +32,22 @@ class Division:
     is_promising: bool = False
     """Whether pieces that are plainly apart have gained, earning their place or not."""
 
-    def attempts(self, least_stay: int, margin: Margin) -> Iterator[tuple[Trial, float, float]]:
-        """Fitted pieces, their gain over one state, and the nats by which they earn their place."""
+    def attempts(
+        self, least_stay: int, margin: Margin, most: int
+    ) -> Iterator[tuple[Trial, float, float]]:
+        """Fitted pieces, their gain over one state, and the nats by which they earn their place.
+
+        Only the `most` promising cuts are fitted.
+        """
         trial, elsewhere = self.structure.trial, self.structure.misfit_beside(self.state)
-        for cut in cuts.state_cuts(self._lines, self.shares):
+        found = [
+            (cuts.promise(self._lines, cut), cut)
+            for cut in cuts.state_cuts(self._lines, self.shares)
+        ]
+        for promise, cut in sorted(found, key=lambda one: -one[0])[:most]:
             # The rows of a tiny piece start as outliers, or it would spoil the others.
             kinds = (np.bincount(cut) >= LEAST_SUPPORT).nonzero()[0]
-            if len(kinds) < 2 or cuts.promise(self._lines, cut) < -HOPE - SLACK * len(cut):
+            if len(kinds) < 2 or promise < -HOPE - SLACK * len(cut):
                 continue
             drafts, alone = (cut == kinds[:, None, None]).astype(float), self._alone
             pieces = fitted(trial, self.index, *drafts, with_lags=False)

@@ -170,6 +170,7 @@ class Review:
         if drifted := self._drifted(start):
             return drifted
         if (observed := int(learner.status["observed"])) >= schedule.next_division:
+            search.cuts = schedule.cuts
             smoothed, with_modes = start.trial.smoothed, schedule.are_modes_due(observed)
             recent = smoothed[:, -max(observed - schedule.divided, 1) :].sum(axis=1)
             for state in np.flatnonzero(recent > SUSPECT_SHARE * smoothed.sum(axis=1)).tolist():

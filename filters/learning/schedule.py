@@ -9,13 +9,15 @@ from sohmm.filters.learning.stream import WINDOW
 
 # A scan is due each time the stream has grown by this share, up to the usual gap, which lengthens
 # while nothing changes. An alarm calls one sooner.
-SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.1, 6, 80, 1024
+SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.12, 6, 80, 1024
 # Likewise a search, which takes EM.
 SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.2, 5, 32768
 FIRST_SEARCH = 16
+# A division fits this many cuts, and in a rough stream the second figure.
+MOST_CUTS, FEWEST_CUTS = 5.0, 1.4
 # A stream is rough while it has this many nats a value of misfit that no division comes near to
 # explaining. More passes of EM then bring little, so it waits this many times as long for them.
-ROUGH, ROUGH_WAIT = 0.1, 2.5
+ROUGH, ROUGH_WAIT = 0.1, 3.2
 # Seasons and modes are sought only in a search, once this share of the window is new.
 SEASON_GROWTH, MODE_GROWTH = 0.15, 0.15
 # An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
@@ -86,6 +88,10 @@ class Schedule:
     @property
     def slowness(self) -> float:
         return 1 + (ROUGH_WAIT - 1) * self.roughness
+
+    @property
+    def cuts(self) -> int:
+        return round(MOST_CUTS * (FEWEST_CUTS / MOST_CUTS) ** self.roughness)
 
     def scan_gap(self, observed: int) -> int:
         longest = min(

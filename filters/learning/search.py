@@ -52,6 +52,8 @@ class Search:
     least_stay: int
     has_inputs: bool
     margin: Margin = field(default_factory=Margin)
+    cuts: int = 0
+    """How many ways to divide a state are fitted."""
     is_retrial: bool = False
     """Whether the values have been revised, so that states must show a whole gap again."""
     best_surplus: float = -math.inf
@@ -147,7 +149,7 @@ class Search:
 
     def _best_pieces(self, division: Division) -> Trial | None:
         best, most = None, 0.0
-        for pieces, gain, earned in division.attempts(self.least_stay, self.margin):
+        for pieces, gain, earned in division.attempts(self.least_stay, self.margin, self.cuts):
             self.best_surplus = max(self.best_surplus, earned)
             best, most = (pieces, gain) if earned > 0 and gain > most else (best, most)
         return best

@@ -49,10 +49,11 @@ class _Program(JITCodeLibrary):  # type: ignore[misc]
         self.units: list[_Unit] = []
 
     def add_ir_module(self, module: ir.Module) -> None:
-        if not any(self.get_defined_functions()):
-            # Its structs never change only because the wrapper that fills them is kept apart.
+        if kernel := next(self.get_defined_functions(), None):
+            kernel.module.link_in(binding.parse_assembly(str(module)))
+        else:  # Its structs never change only because the wrapper that fills them is kept apart.
             _defined(module).attributes.add("noinline")
-        super().add_ir_module(module)
+            super().add_ir_module(module)
 
     def add_linking_library(self, library: Any) -> None:
         if not isinstance(library, _Unit):
@@ -88,6 +89,24 @@ class Pipeline(compiler.Compiler):  # type: ignore[misc]
                 gc.enable()
 
 
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """numba's caches compare their keys' flags option by option, a tenth of all its work."""
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+    def copy(self) -> "_Flags":
+        return self
+
+
+@cache
+def _flags(allocates: bool, is_loose: bool) -> _Flags:
+    flags = _Flags()
+    flags.nrt, flags.error_model = allocates, "numpy"
+    flags.fastmath = {"reassoc", "contract", "nsz"} if is_loose else False
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    return flags
+
+
 def make_callable(
     function: Function, *, allocates: bool = False, is_inlined: bool = False, is_loose: bool = False
 ) -> Function:
@@ -95,10 +114,7 @@ def make_callable(
 
     @cache
     def translated(*arguments: types.Type) -> Any:
-        flags, unit = compiler.Flags(), _Unit(function.__name__, is_inlined)
-        flags.nrt, flags.error_model = allocates, "numpy"
-        flags.fastmath = {"reassoc", "contract", "nsz"} if is_loose else False
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags, unit = _flags(allocates, is_loose), _Unit(function.__name__, is_inlined)
         contexts = cpu_target.typing_context, cpu_target.target_context
         return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, unit)
 

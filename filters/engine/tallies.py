@@ -23,8 +23,12 @@ def tally(registry: Registry, learner: Learner, after: int, upto: int) -> None:
         # The latest rows have no label while they may be a regime that is yet to be confirmed.
         known = slice(learner.schedule.lead, np.flatnonzero(labels).max(initial=-1) + 1)
         labels[known] = np.take(registry.labels, marks["state"][known])
-    lengths = ledger.lengths(marks, bool(clock["continuous"]))
-    registry.tally(ledger.Rows(labels[first:end], lengths[first:end]))
+    # What a usual step is shows in the rows around these.
+    low = max(min(first, end - ledger.MANY_STEPS), 0)
+    lengths = ledger.lengths(
+        marks[low : max(end, low + ledger.MANY_STEPS) + 1], bool(clock["continuous"])
+    )
+    registry.tally(ledger.Rows(labels[first:end], lengths[first - low : end - low]))
 
 
 def note_seen(registry: Registry, learner: Learner, after: int) -> None:

@@ -15,7 +15,7 @@ from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.search import FREE
-from sohmm.filters.learning.stream import RETIRED, WINDOW, lead
+from sohmm.filters.learning.stream import KEPT_RETIRED, RETIRED, WINDOW, lead
 from sohmm.filters.learning.structure import Structure
 
 # A stay has lasted `min_duration` if it shows this share of it, as its edges are in doubt.
@@ -166,6 +166,7 @@ class Labelling:
         dropped, latest = np.zeros(len(labels), bool), np.full(len(labels), -1)
         if len(labels) <= most and is_retired.sum() <= RETIRED:
             return dropped
+        most -= (RETIRED - KEPT_RETIRED) * (is_retired.sum() > KEPT_RETIRED)
         np.maximum.at(latest, path, np.arange(len(path)))
         is_own = ~np.isin(np.arange(len(labels)), registry.guests)
 
@@ -177,7 +178,7 @@ class Labelling:
         for state in sorted(range(len(labels)), key=worth):
             is_full, kin = (~dropped).sum() > most, labels == labels[state]
             if is_retired[state]:
-                dropped[kin] |= is_full or len(set(labels[is_retired & ~dropped])) > RETIRED
+                dropped[kin] |= is_full or len(set(labels[is_retired & ~dropped])) > KEPT_RETIRED
             elif is_full:
                 dropped[state] = not is_own[state] or (kin & is_own & ~dropped).sum() > 1
         return dropped

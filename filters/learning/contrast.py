@@ -56,10 +56,13 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
     fits, logs, stays = np.empty((states, states)), np.empty((states, length)), _stays(path)
     sizes, misfits, counts = np.zeros(states), np.zeros(states), np.zeros(states)
     means, variances = np.empty((states, columns)), np.empty((states, columns))
+    onward, doubts, visits = np.empty((states, states)), np.empty(states), np.empty(states)
     for mode in range(len(fit.mixture.owner)):
         counts[fit.mixture.owner[mode]] += fit.total.level.count[mode]
     for k in range(states):
         counts[k] += fit.total.outliers[k] + 1e-9
+        doubts[k] = _set_onward(fit.total.moves, counts[k], k, onward[k])
+        visits[k] = max(jumps_from(fit.moves, k), 1.0)
         for t in range(length if states > 1 else 0):
             logs[k, t] = special.log(likelihoods[k, t])
         for j in range(columns):
@@ -80,13 +83,12 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
                 fits[a, a] - fits[a, b],
                 fits[b, b] - fits[b, a],
             )
-            visits = max(jumps_from(fit.moves, a), 1.0), max(jumps_from(fit.moves, b), 1.0)
-            pair["visits"] = min(visits[0], visits[1])
+            pair["visits"] = min(visits[a], visits[b])
             pair["clarity"] = (of_a / max(sizes[a], 1.0) + of_b / max(sizes[b], 1.0)) / 2
             # A state with no rows here is judged by the other's.
             of_a, of_b = of_a if sizes[a] else math.inf, of_b if sizes[b] else math.inf
-            pair["visibility"] = min(of_a / visits[0], of_b / visits[1])
-            pair["memory"] = _memory(fit.total.moves, counts, a, b)
+            pair["visibility"] = min(of_a / visits[a], of_b / visits[b])
+            pair["memory"] = _memory(onward, counts, doubts, a, b)
             pair["misfit"] = (misfits[a] + misfits[b]) / max(sizes[a] + sizes[b], 1.0)
             clearest = 0
             for j in range(columns):
@@ -189,21 +191,22 @@ def _describe(line: Floats, is_symmetric: bool) -> tuple[float, float, float]:
 
 
 @inner
-def _memory(moves: Floats, counts: Floats, first: int, second: int) -> float:
+def _memory(onward: Floats, counts: Floats, doubts: Floats, first: int, second: int) -> float:
     """The share of the doubt about which of two states came before that the next state settles."""
-    total = -CHANCE_MEMORY
-    sizes = counts[first], counts[second]
-    for to in range(len(moves)):
-        onward = _onward(moves, counts, first, to), _onward(moves, counts, second, to)
-        pooled = (onward[0] + onward[1]) / (sizes[0] + sizes[1])
-        for side in range(2 if onward[0] + onward[1] > 1e-3 else 0):
-            total += onward[side] * special.log(onward[side] / sizes[side] / pooled)
-    entropy = sizes[0] * math.log1p(sizes[1] / sizes[0])
-    return float(total / (entropy + sizes[1] * math.log1p(sizes[0] / sizes[1])))
+    total, size = -CHANCE_MEMORY - doubts[first] - doubts[second], counts[first] + counts[second]
+    for to in range(len(onward)):
+        pooled = onward[first, to] + onward[second, to]
+        total = plus(total, -pooled * special.log(pooled / size))
+    entropy = counts[first] * special.log(size / counts[first])
+    return float(total / (entropy + counts[second] * special.log(size / counts[second]) + 1e-12))
 
 
 @inner
-def _onward(moves: Floats, counts: Floats, origin: int, to: int) -> float:
-    if to != origin:
-        return float(moves[origin, to]) + 1e-9
-    return max(float(counts[origin]) - jumps_from(moves, origin), 1e-9)
+def _set_onward(moves: Floats, count: float, state: int, onward: Floats) -> float:
+    """Count where a state's rows led, and return the nats of doubt in that."""
+    doubt = 0.0
+    for to in range(len(moves)):
+        rows = moves[state, to] if to != state else count - jumps_from(moves, state)
+        onward[to] = max(rows, 1e-9)
+        doubt -= onward[to] * special.log(onward[to] / count)
+    return doubt

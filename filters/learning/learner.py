@@ -34,7 +34,7 @@ WARM_UP_REACH = 10.0
 # A state's evidence is capped at this many of its own observations, so that it can still move.
 MOST_EVIDENCE = 16384
 # EM looks again once a state has gained this share of its evidence; with more than a few
-# states, proportionally more, as each look costs more and there are more to ask for one.
+# states, much more, as each look costs more and there are more to ask for one.
 GROWTH, LEAST_GROWTH, FEW_STATES = 0.3, 5.5, 8
 # States that are plain noise need few rows revisited once they have stood for this many values,
 # and can afford no more once they are this many.
@@ -236,7 +236,7 @@ class Learner:
             stream.reseed(live, trial.smoothed[:, -1].copy(), int(stays.age[-1]) if stays else 1)
         else:
             live.probabilities[:] = chances
-        growth = GROWTH * max(self.schedule.slowness, model.states / FEW_STATES)
+        growth = GROWTH * max(self.schedule.slowness, (model.states / FEW_STATES) ** 1.5)
         live.allowance[:] = np.maximum(
             growth * model.by_state(model.total.level.count), LEAST_GROWTH
         )

@@ -30,8 +30,8 @@ from sohmm.filters.learning.model import Model
 WINDOW = 2048
 # The most rows between reviews.
 BLOCK = 1024
-# Retired states that are still recognised.
-RETIRED = 16
+# Retired states that are still recognised: at most, and at least, since they are let go in batches.
+RETIRED, KEPT_RETIRED = 20, 16
 # Candidates for a new regime. More do not find regimes sooner.
 CANDIDATES = 4
 # Pairs of a state and an age under semi-Markov dynamics.

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import cast
 
 import numba
-from llvmlite import binding
+from numba.core.registry import cpu_target
 
 from sohmm.filters.numerics.linking import Function, Pipeline, make_callable
 from sohmm.filters.numerics.structs import direct
@@ -48,7 +48,8 @@ def source_digest(*paths: Path) -> str:
     return _digest(*(path.read_bytes() for path in sorted(seen)))
 
 
-_MACHINE = (sys.version, numba.__version__, binding.get_host_cpu_features().flatten())
+# The last names the processor that is compiled for, which in an image is not the builder's own.
+_MACHINE = (sys.version, numba.__version__, cpu_target.target_context.codegen().magic_tuple())
 _USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
 _CACHE = Path(os.environ.get("SOHMM_CACHE_DIR") or _USER_CACHE / "sohmm")
 CACHE_FOLDER = _CACHE / _digest(repr(_MACHINE).encode())

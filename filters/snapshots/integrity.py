@@ -1,7 +1,9 @@
 """What must hold of a snapshot before any kernel may touch it. Each failure is a ValueError."""
 
+import math
 import sys
 from dataclasses import fields
+from functools import cache
 from string import digits
 from typing import Any
 
@@ -144,20 +146,27 @@ def check_header(
         _require_integer(counter, "a counter", 0, _HUGE)
 
 
+@cache
+def _range(name: str, is_float: bool) -> tuple[float, float]:
+    most = math.inf if name in _MAY_BE_INFINITE else sys.float_info.max
+    most = _BOUNDED.get(name, most if is_float else _HUGE - 1)
+    least = sys.float_info.min if name.endswith(_POSITIVE) else -most
+    least = -1e-6 if name.endswith(_NOT_NEGATIVE) and least < 0 else least
+    return least, 1 + 1e-6 if name in _CHANCES else most
+
+
 def check_numbers(name: str, array: np.ndarray) -> None:
     """What one stored array must be."""
     name = name.rstrip(digits)
-    if array.dtype.kind == "f":
-        _require(name in _MAY_BE_NAN or not np.isnan(array).any(), name)
-        _require(name in _MAY_BE_INFINITE or not np.isinf(array).any(), name)
+    least, most = _range(name, array.dtype.kind == "f")
+    if array.size == 1:
+        low = high = array.item()
+    elif array.size:
+        lowest, highest = (np.fmin, np.fmax) if name in _MAY_BE_NAN else (np.minimum, np.maximum)
+        low, high = lowest.reduce(array, None), highest.reduce(array, None)
     else:
-        _require(((array > -_HUGE) & (array < _HUGE)).all(), name)
-    if name.endswith(_POSITIVE):
-        _require((array >= sys.float_info.min).all(), name)
-    elif name.endswith(_NOT_NEGATIVE):
-        _require((array > -1e-6).all(), name)
-    _require(name not in _CHANCES or (array < 1 + 1e-6).all(), name)
-    _require(name not in _BOUNDED or not (np.abs(array) > _BOUNDED[name]).any(), name)
+        return
+    _require((least <= low and high <= most) or (name in _MAY_BE_NAN and math.isnan(low)), name)
 
 
 def check_stream(engine: Engine, header: dict[str, Any]) -> None:

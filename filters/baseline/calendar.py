@@ -182,7 +182,7 @@ def _mean_effect(fine: Cycle, coarse: Cycle, count: int, scale: Floats) -> Float
     times = middles[:, None] + coarse.width * ((np.arange(points) + 0.5) / points - 0.5)
     effects = np.zeros((times.size, 1))
     fine.add_to(effects, times.ravel(), scale[None])
-    return effects.reshape(count, points) @ np.full(points, 1 / points)
+    return np.asarray(effects.reshape(count, points) @ np.full(points, 1 / points))
 
 
 def _levels(figures: Floats, apart: float) -> Ints:

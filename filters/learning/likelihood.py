@@ -60,7 +60,7 @@ def value(trial: Trial) -> float:
         price += LABEL_COST * _entropy(trial.smoothed.sum(axis=1).tolist())
     # Among many symbols, some choice of them always seems to take turns with the rest.
     price += 0.5 * (states - 1) * max(space.symbols - FEW_SYMBOLS, 0)
-    return trial.score - price - (modes - states) * (MODE_COST + MODE_ROW_COST * rows)
+    return float(trial.score - price - (modes - states) * (MODE_COST + MODE_ROW_COST * rows))
 
 
 def _entropy(sizes: list[float]) -> float:
@@ -157,7 +157,7 @@ def _ramp_gain(values: Floats) -> float:
             echo, before = echo + apart * before, apart
         by_line = slope / squares * slope * 12 / (length * (length * length - 1.0))
         gain += max(math.log((1.000001 - (echo / squares) ** 2) / (1.000001 - by_line)), 0.0)
-    return 0.5 * length * gain
+    return float(0.5 * length * gain)
 
 
 def birth_surplus(

@@ -65,11 +65,11 @@ class Model:
 
     def means(self) -> Floats:
         """(K, d) in the window's units, or (K, symbols) probabilities."""
-        return self._moments(CATEGORICAL)[0]
+        return np.asarray(self._moments(CATEGORICAL)[0])
 
     def spreads(self, family: int) -> Floats:
         """(K, d) standard deviations of each state's values."""
-        return self._moments(family)[1]
+        return np.asarray(self._moments(family)[1])
 
     def _moments(self, family: int) -> Floats:
         moments = np.zeros((2, self.states, self.mixture.densities.location.shape[1]))

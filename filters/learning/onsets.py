@@ -119,7 +119,7 @@ def _gap_from(
         gap = max(
             gap, favour * _step_gap(rule, space, old, new, figures, values[onset - STEP_EDGE - 1 :])
         )
-    return gap
+    return float(gap)
 
 
 @inner

@@ -106,7 +106,7 @@ class Review:
         if structure is None:
             structure = self._searched(start) if is_due else start
             if is_due:
-                schedule.plan_search(observed)
+                schedule.plan_search(observed, search.best_surplus)
         if not may_move and (structure.origins != start.origins or self.drifted):
             structure, self.drifted = start, {}
         if structure.origins != start.origins:

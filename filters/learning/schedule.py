@@ -13,13 +13,16 @@ SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.12, 6, 80, 1024
 # Likewise a search, which takes EM.
 SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.2, 5, 32768
 FIRST_SEARCH = 16
+# One that falls short by fewer nats than this halves the wait for the next.
+NEAR_MISS = 8.0
 # A division fits this many cuts, and in a rough stream the second figure.
-MOST_CUTS, FEWEST_CUTS = 5.0, 1.4
+MOST_CUTS, FEWEST_CUTS = 6.0, 1.3
 # A stream is rough while it has this many nats a value of misfit that no division comes near to
 # explaining. More passes of EM then bring little, so it waits this many times as long for them.
 ROUGH, ROUGH_WAIT = 0.1, 3.2
-# Seasons and modes are sought only in a search, once this share of the window is new.
-SEASON_GROWTH, MODE_GROWTH = 0.15, 0.15
+# Seasons and modes are sought only in a search, once this share of the window is new. Roughness
+# puts them off more, by this power.
+SEASON_GROWTH, MODE_GROWTH, SLOWER = 0.15, 0.15, 1.3
 # An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
 MOST_PATIENCE, PATIENCE_HALF_LIFE = 16, 1000.0
 # A division that falls this many nats short is given up. After this many values, one that falls
@@ -91,7 +94,7 @@ class Schedule:
 
     @property
     def cuts(self) -> int:
-        return round(MOST_CUTS * (FEWEST_CUTS / MOST_CUTS) ** self.roughness)
+        return round(MOST_CUTS * math.pow(FEWEST_CUTS / MOST_CUTS, self.roughness))
 
     def scan_gap(self, observed: int) -> int:
         longest = min(
@@ -119,7 +122,7 @@ class Schedule:
         return is_due
 
     def _usual_wait(self, observed: int) -> float:
-        return min(observed - self.began, WINDOW) * self.slowness**1.3
+        return min(observed - self.began, WINDOW) * math.pow(self.slowness, SLOWER)
 
     def _search_gap(self, observed: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
@@ -128,8 +131,11 @@ class Schedule:
             max(SHORTEST_SEARCH_GAP, int(SEARCH_GROWTH * self.slowness * age)), LONGEST_SEARCH_GAP
         )
 
-    def plan_search(self, observed: int) -> None:
-        self.next_search = max(observed + self._search_gap(observed), FIRST_SEARCH)
+    def plan_search(self, observed: int, best_surplus: float) -> None:
+        wait = self._search_gap(observed)
+        if best_surplus > -NEAR_MISS and self.roughness < 0.5:
+            wait = max(wait // 2, 1)
+        self.next_search = max(observed + wait, FIRST_SEARCH)
         self.refusals = self.refusals * 2 // 3
 
     def plan_division(self, observed: int, best_surplus: float, misfit: float) -> None:

@@ -206,7 +206,7 @@ def _are_remote(model: Model, space: Space) -> Flags | bool:
     """Among many states, most pairs are so far apart that the ladder could add nothing."""
     if model.states <= FEW_STATES or space.family == CATEGORICAL:
         return False
-    return _distances(model, space)[0] > REMOTE
+    return np.asarray(_distances(model, space)[0] > REMOTE)
 
 
 def _distances(model: Model, space: Space) -> Floats:

@@ -163,7 +163,7 @@ def check_numbers(name: str, array: np.ndarray) -> None:
         low = high = array.item()
     elif array.size:
         lowest, highest = (np.fmin, np.fmax) if name in _MAY_BE_NAN else (np.minimum, np.maximum)
-        low, high = lowest.reduce(array, None), highest.reduce(array, None)
+        low, high = lowest.reduce(array, None).item(), highest.reduce(array, None).item()
     else:
         return
     _require((least <= low and high <= most) or (name in _MAY_BE_NAN and math.isnan(low)), name)

@@ -147,14 +147,14 @@ class Narrator:
         shift = np.abs(means[new] - start) / np.hypot(spreads[new], spreads[old])
         widening = np.log(spreads[new] / spreads[old])
         column, columns = self._columns(shift + np.abs(widening))
-        before, after = self._in_units(start), self._in_units(means[new])
+        before, after = self._in_units(np.array([start, means[new]]))
         if shift[column] > 0.5:
             verb = "rose" if after[column] > before[column] else "fell"
         elif abs(widening[column]) > 0.35:
             verb = f"grew {'noisier' if widening[column] > 0 else 'calmer'}, going"
         else:
             verb = "changed its pattern, going"
-        one, other = _spelled(before[column], after[column], shift[column] > 0.5)
+        one, other = _spelled(float(before[column]), float(after[column]), shift[column] > 0.5)
         went = f"from {one}{old_note} to {other}{new_note}"
         return Change(f"{self._subject(column)} {verb} {went}", before, after, columns)
 
@@ -235,6 +235,8 @@ class Narrator:
 
     def _columns(self, moved: Floats) -> tuple[int, list[str] | None]:
         """The column that moved most, and for a vector the names of those that moved much."""
+        if len(moved) == 1:
+            return 0, None
         order = np.argsort(-moved, kind="stable")[:NAMED_COLUMNS].tolist()
         columns = [column for column in order if moved[column] >= 0.5 * moved[order[0]]]
         return order[0], self._named(columns)

@@ -60,16 +60,19 @@ class Ledger:
         return replace(self, spent=dict(self.spent), moves=self.moves.copy())
 
     def count(self, rows: Rows) -> None:
-        labels, each = rows.labels[rows.labels > 0], rows.lengths[rows.labels > 0]
+        labels, each = rows.labels[rows.labels > 0], rows.lengths.compress(rows.labels > 0, 0)
         if not len(labels):
             return
         self.rows += len(labels)
         self.timed += int(np.isfinite(each[:, 1]).sum())
-        each, path = np.nan_to_num(each), np.append(self.label, labels)
+        each, path = np.where(np.isnan(each), 0.0, each), np.append(self.label, labels)
         starts = np.flatnonzero(np.diff(path))
         self.moves.update(zip(path[starts].tolist(), labels[starts].tolist(), strict=True))
-        for label in {int(labels[0]), *labels[starts].tolist()}:
-            self.spent[label] = self.spent.get(label, 0.0) + each[labels == label].sum(axis=0)
+        firsts = np.append(0, starts[starts > 0])
+        for label, length in zip(
+            labels[firsts].tolist(), np.add.reduceat(each, firsts), strict=True
+        ):
+            self.spent[label] = self.spent.get(label, 0.0) + length
         self.stay = each[starts[-1] :].sum(axis=0) if len(starts) else self.stay + each.sum(axis=0)
         self.label = int(labels[-1])
 

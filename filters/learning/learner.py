@@ -188,11 +188,24 @@ class Learner:
         measure(self.gauge, window, self.schedule.measured - 1, live.space, live.constant)
         self.schedule.measured = int(window.clock["t"][0]) + 1
 
+    def refuse(self, state: int) -> None:
+        """Drop the candidate for the state that it left, and make the next need more."""
+        self.schedule.note_refusal()
+        self._set_birth()
+        self._put_in(state, 1)
+
+    def _set_birth(self) -> None:
+        observed = int(self.status["observed"])
+        self.status["birth"] = self.schedule.birth_chance(observed, self.model.mixture.weight[-1])
+
+    def _put_in(self, state: int, age: int) -> None:
+        stream.reseed(self.live, np.where(np.arange(self.model.states) == state, 1.0, 0.0), age)
+
     def return_to(self, state: int, row: int) -> None:
         """The rows from this one on are a known state's, which the filter has yet to see."""
         marks, status = self.marks, self.status
         marks["state"][row:], length = state, len(marks) - row
-        stream.reseed(self.live, np.where(np.arange(self.model.states) == state, 1.0, 0.0), length)
+        self._put_in(state, length)
         status["turned"] = status["observed"] - length
         if (label := self.live.labels[state]) and label != status["leader"]:
             stream.lead(self.live, label, marks[row:])
@@ -240,7 +253,7 @@ class Learner:
         live.allowance[:] = np.maximum(
             growth * model.by_state(model.total.level.count), LEAST_GROWTH
         )
-        self.status["birth"] = self.schedule.birth_chance(observed, model.mixture.weight[-1])
+        self._set_birth()
         self.status["tick"] = trial.block.timeline.tick
         if surplus > 0:
             self._remember(surplus)

@@ -22,6 +22,8 @@ from sohmm.filters.numerics.linear import place_of_most, plus
 
 # An onset is sought among at least this many of a rung's latest blocks.
 REACH = 32
+# Narrower rungs than this, of blocks of 8 or more, wait for a whole new block and not a half.
+SLOW_RUNG = 6
 # A break is looked into on this many features.
 SAMPLED = 8
 # Rows on each side of an onset that show whether a step was sudden, and rows that it must last.
@@ -48,7 +50,8 @@ def scan(
     onsets, gaps, size = np.empty(2 * RUNGS + 1, np.int64), np.empty(2 * RUNGS + 1), 0
     for rung in range(RUNGS):
         hop, end = HOPS[rung], block_count(ladder.rows, rung)
-        if end == block_count(ladder.rows - since, rung):
+        fresh = 2 if 1 < rung < SLOW_RUNG else 1
+        if end // fresh == block_count(ladder.rows - since, rung) // fresh:
             continue
         back = max(REACH, min(2 * since // hop, MOST_BLOCKS))
         # A switch to a known state may hide what came later, so the current stay is scanned too.

@@ -71,6 +71,11 @@ class Review:
             self.proposed, self.reason = 0, min(self.reason, run.DUE)
         elif found:
             self.onset = found.row
+        elif self.reason == run.CANDIDATE and self._is_dismissed(watch):
+            learner.refuse(int(rows.paths[1][self.proposed - 1]))
+            self.proposed, self.reason = 0, run.SCAN
+        elif self.reason != run.CANDIDATE and not is_white and schedule.roughness > 0.5:
+            self.proposed = 0  # Plain pieces would be no match for its autoregression.
         if learner.explainer().is_calendar_due():
             self.revision = revising.by_calendar(learner, self.search.holds)
         return bool(
@@ -119,6 +124,14 @@ class Review:
         schedule.salience = structure.salience
         status["due"] = max(schedule.next_search, observed + 1)
         return structure
+
+    def _is_dismissed(self, watch: Watch) -> bool:
+        """Whether the candidate is a usual burst, and nothing else calls for EM."""
+        clock = self.learner.live.window.clock[0]
+        is_idle = (
+            clock["size"] < clock["capacity"] - 2 and self.learner.settings.initial_model is None
+        )
+        return bool(is_idle) and watch.is_usual(self.proposed)
 
     def _proposed(self) -> int:
         """The row where the candidate, or a run of odd values, began; 0 if there is neither."""

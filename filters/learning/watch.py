@@ -94,14 +94,15 @@ class Watch:
             if widest > NEAR * min(hurdle, 2.0):
                 self.again = min(self.again, max(int(FOLLOW * age), support))
             may_return = states > 1 and widest > LEAVING and age <= LONGEST_BURST
-            if widest > hurdle or may_return:
-                if has_precedent(self.values, path, row, self.space):
+            homes = self._lying_ahead(row) if may_return else []
+            if widest > hurdle or homes:
+                if self.is_usual(row):
                     continue
                 each, is_vague = self._from_each(row) if states > 1 else (gaps[:0], path[:0])
                 least = np.fmin.reduce(each / np.where(is_vague, SMALL_VETO, VETO), initial=widest)
-                for state in np.argsort(each)[:may_return].tolist():
+                for state in np.argsort(each)[:1].tolist():
                     is_within = each[state] < RETURNING * min(widest, 1.5) and not is_vague[state]
-                    if is_within and self._has_gone_to(state, row):
+                    if is_within and state in homes:
                         return Onset(row, state)
             if least > hurdle:
                 return Onset(row, None)
@@ -110,8 +111,10 @@ class Watch:
 
     def may_be_new(self, row: int) -> bool:
         """Whether odd values from this row on are neither a switch nor a usual burst."""
-        path = self.rows.paths[1]
-        return is_one_stay(path, row) and not has_precedent(self.values, path, row, self.space)
+        return is_one_stay(self.rows.paths[1], row) and not self.is_usual(row)
+
+    def is_usual(self, row: int) -> bool:
+        return has_precedent(self.values, self.rows.paths[1], row, self.space)
 
     def _from_each(self, row: int) -> tuple[Floats, np.ndarray]:
         """The gap of the rows from this one on from each state, and whether it has fewer rows."""
@@ -141,12 +144,12 @@ class Watch:
         moved, states = self._moved(row)
         return bool(abs(moved) > max(PLAIN, FAR * np.ptp(states)))
 
-    def _has_gone_to(self, state: int, row: int) -> bool:
-        """By its level. A few rows of one rhythm may be like a phase of any other."""
+    def _lying_ahead(self, row: int) -> list[int]:
+        """The states that the level has gone toward. A few rows of a rhythm may be like any."""
         if self.space.family == CATEGORICAL:
-            return bool(state != self.rows.paths[1][-1])
+            return [state for state in range(self.model.states) if state != self.rows.paths[1][-1]]
         moved, states = self._moved(row)
-        return bool(states[state] * moved > NEARER * moved**2)
+        return [k for k, level in enumerate(states.tolist()) if level * moved > NEARER * moved**2]
 
 
 def is_one_stay(path: Ints, row: int) -> bool:

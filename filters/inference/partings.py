@@ -24,7 +24,8 @@ DOF = 4.0
 MOST_NATS, MORE_NATS = 1.5, 0.7
 # Live labels need not wait for a wide block. A value within this many spreads of one state, and the
 # second figure further from the other, counts so many nats for each spread beyond, up to a limit.
-HOME, STRAY, STRAY_NATS, MOST_STRAY_NATS = 3.0, 2.5, 0.5, 1.2
+# The log of a ratio of widths counts as spreads.
+HOME, STRAY, STRAY_NATS, MOST_STRAY_NATS = 3.0, 2.0, 0.7, 1.2
 # States believed less than this are no yardstick for the others.
 LEAST_BELIEF, NEGLIGIBLE_BELIEF = 0.02, 1e-6
 
@@ -87,8 +88,9 @@ def _stray_ratio(partings: Records, pair: int, values: Floats) -> float:
     first, second = abs(value - levels[0]) / widths[0], abs(value - levels[1]) / widths[1]
     if not min(first, second) < HOME:
         return 0.0
-    excess = abs(first - second) - STRAY
-    return math.copysign(min(max(excess, 0.0) * STRAY_NATS, MOST_STRAY_NATS), first - second)
+    nearer = first - second + special.log(widths[0] / widths[1])
+    excess = abs(nearer) - STRAY
+    return math.copysign(min(max(excess, 0.0) * STRAY_NATS, MOST_STRAY_NATS), nearer)
 
 
 @inlined

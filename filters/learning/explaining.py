@@ -164,9 +164,11 @@ class Explainer:
 
     def _age(self) -> float:
         """Seconds that the history and the window span; NaN without times."""
-        longest, clock = self.baseline.cycles[-1], self.window.clock[0]
+        if math.isnan(now := self.window.clock["time"].item()):
+            return now
+        longest = self.baseline.cycles[-1]
         began = longest.origin + longest.first * longest.width if len(longest.history) else math.inf
-        return float(clock["time"]) - min(began, float(self.window.marks["time"][self.lead]))
+        return float(now - min(began, self.window.marks["time"][self.lead]))
 
     def doubts_season(self) -> bool:
         """Whether a cycle may pass for a change: it is yet to be fitted, or its fit has errors."""

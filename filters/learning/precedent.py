@@ -6,7 +6,7 @@ from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, Space
 
 # A change is named within this many rows, whatever came before.
-LONGEST_WAIT = 16
+LONGEST_WAIT = 12
 # An earlier burst counts if it was this share as far out, and must be outlasted by this multiple.
 ALIKE, OUTLAST = 0.6, 1.5
 

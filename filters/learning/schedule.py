@@ -24,7 +24,7 @@ ROUGH, ROUGH_WAIT = 0.1, 3.2
 # puts them off more, by this power.
 SEASON_GROWTH, MODE_GROWTH, SLOWER = 0.15, 0.15, 1.3
 # An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
-MOST_PATIENCE, PATIENCE_HALF_LIFE = 16, 1000.0
+MOST_PATIENCE, PATIENCE_HALF_LIFE = 12, 1000.0
 # A division that falls this many nats short is given up. After this many values, one that falls
 # further short also makes the next wait.
 HOPE, DIVIDED_OFTEN = 10.0, 600

@@ -20,6 +20,8 @@ WANDER = 10.0
 LAGS = 4
 # A rung's clarity counts less below this gap.
 SHOWN = 0.9
+# Spreads from a state at which a level is outside it.
+OUTSIDE = 3.0
 
 
 def gaps_of(rule: Criterion, rows: Rows, space: Space, pairs: Ints) -> Floats:
@@ -67,14 +69,17 @@ def survey(
                 continue
             a, b = samples[places[pairs[pair, 0]]], samples[places[pairs[pair, 1]]]
             comparison = compare(rule, space, rung, features, a, b, smooth)
-            gap = comparison.gap[place_of_most(comparison.gap)]
+            line = place_of_most(comparison.gap)
+            gap = comparison.gap[line]
             gaps[pair] = gaps[pair] if gaps[pair] > gap else gap
-            if not is_parted and _part(a, b, comparison, smooth[0], trying):
-                parting, line = partings[pair], trying[0]["feature"][0]
-                if rung == 0:
-                    variances, levels = comparison.variances, (a.centre[line], b.centre[line])
-                    widths = math.sqrt(variances[0, line]), math.sqrt(variances[1, line])
-                    _set_levels(parting, line, levels, widths)
+            if is_parted:
+                continue
+            parting = partings[pair]
+            if rung == 0:
+                variances, levels = comparison.variances, (a.centre[line], b.centre[line])
+                widths = math.sqrt(variances[0, line]), math.sqrt(variances[1, line])
+                _set_levels(parting, line, levels, widths)
+            if _part(a, b, comparison, smooth[0], trying):
                 merit = min(trying[0]["clarity"], rule.clear) * min(gap / SHOWN, 1.0) ** 2
                 merit = rule.clear if steps[pair] and rung == 0 else merit
                 if (
@@ -89,8 +94,9 @@ def survey(
 
 @inner
 def _set_levels(parting: Any, line: int, levels: Any, widths: Any) -> None:
-    """Single values are heeded only where the levels are further apart than both widths."""
-    is_apart, parting["line"] = abs(levels[1] - levels[0]) > widths[0] + widths[1], line
+    """Single values are heeded only where one level lies outside the other state."""
+    parting["line"] = line
+    is_apart = abs(levels[1] - levels[0]) > OUTSIDE * min(widths[0], widths[1]) > 0
     for side in range(2):
         parting["levels"][side], parting["widths"][side] = levels[side], widths[side] * is_apart
 

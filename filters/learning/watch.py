@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, Space
 from sohmm.filters.learning import gap
 from sohmm.filters.learning.model import Model
@@ -22,8 +22,8 @@ from sohmm.filters.learning.trust import PLAIN
 TRIED = 3
 # The gap that a birth needs is the number of states to this power, as each is one more to resemble.
 CROWDING = 0.18
-# It is twice as wide for this few rows, which are more often a burst.
-BRIEF = 2.0
+# It is twice as wide for this few rows, and less so for more, as the fewest are often a burst.
+BRIEF = 1.0
 # Beyond this many, the filter has seen any return by itself, and a break is one of few wide blocks.
 LONGEST_BURST = 128
 # It then needs this share of the gap, and up to the second more if no other rung agrees with it.
@@ -33,12 +33,12 @@ FAR = 0.5
 # A sudden step is spared this much of the stream's caution.
 STEP_FAVOUR = 1.6
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
-# rows, which is too vague to be far from anything.
+# rows, which is too vague to be far from anything, or from one whose level it has left behind.
 VETO, SMALL_VETO = 0.85, 0.4
 # A break that has this share of a gap gets another look once its rows have grown by the second.
 NEAR, FOLLOW = 0.7, 0.4
-# In a return, the rows are this gap from the state that they left, and within this share of that
-# from the other, whose level is at least so far along the way that they went.
+# Rows that another state vetoes have returned to it. So have those that are this gap from their
+# own, and within this share of that from the other. Its level must be so far along their way.
 LEAVING, RETURNING, NEARER = 0.9, 0.35, 0.6
 # Under a half-life, wander within a state counts this many times more against a new one.
 DRIFTING = 10.0
@@ -61,6 +61,8 @@ class Watch:
     """The multiple of a gap that a birth needs."""
     salience: float
     """The same where states differ vastly, unless it is as far in level as they are."""
+    doubts_season: bool
+    """Whether a sudden step may be part of a cycle of the clock."""
     nearest: float = 0.0
     """The largest share of what it needed that a break had, among those turned down."""
     again: float = math.inf
@@ -69,6 +71,7 @@ class Watch:
     def onset(self, rule: gap.Criterion, since: int, proposed: int, support: int) -> Onset | None:
         """The latest `since` rows are new. `proposed` is the filter's own onset, or 0."""
         rows, states, path = self.rows, self.model.states, self.rows.paths[1]
+        favour = 1.0 if self.doubts_season else min(max(self.caution, self.salience), STEP_FAVOUR)
         onsets, gaps = scan(
             rule,
             rows,
@@ -77,7 +80,7 @@ class Watch:
             since,
             proposed,
             support,
-            min(max(self.caution, self.salience), STEP_FAVOUR),
+            favour,
         )
         breaks = sorted(zip(gaps.tolist(), onsets.tolist(), strict=True), reverse=True)
         for widest, row in breaks[:TRIED]:
@@ -93,17 +96,13 @@ class Watch:
                 hurdle *= AGREED + LONE * max(1 - max(alike, default=0.0) / hurdle, 0.0)
             if widest > NEAR * min(hurdle, 2.0):
                 self.again = min(self.again, max(int(FOLLOW * age), support))
-            may_return = states > 1 and widest > LEAVING and age <= LONGEST_BURST
-            homes = self._lying_ahead(row) if may_return else []
-            if widest > hurdle or homes:
+            if widest > (min(hurdle, LEAVING) if states > 1 and age <= LONGEST_BURST else hurdle):
                 if self.is_usual(row):
                     continue
-                each, is_vague = self._from_each(row) if states > 1 else (gaps[:0], path[:0])
-                least = np.fmin.reduce(each / np.where(is_vague, SMALL_VETO, VETO), initial=widest)
-                for state in np.argsort(each)[:1].tolist():
-                    is_within = each[state] < RETURNING * min(widest, 1.5) and not is_vague[state]
-                    if is_within and state in homes:
-                        return Onset(row, state)
+                if states > 1:
+                    least, home = self._among_others(row, widest, hurdle)
+                    if home is not None and age <= LONGEST_BURST:
+                        return Onset(row, home)
             if least > hurdle:
                 return Onset(row, None)
             self.nearest = max(self.nearest, least / hurdle)
@@ -116,7 +115,20 @@ class Watch:
     def is_usual(self, row: int) -> bool:
         return has_precedent(self.values, self.rows.paths[1], row, self.space)
 
-    def _from_each(self, row: int) -> tuple[Floats, np.ndarray]:
+    def _among_others(self, row: int, widest: float, hurdle: float) -> tuple[float, int | None]:
+        """The gap that counts for a birth, and the known state that the rows are in, if any."""
+        homes, is_far = self._lying_ahead(row)
+        is_far &= self.values.shape[1] - row <= LONGEST_BURST
+        if widest <= hurdle and not homes.any():
+            return widest, None
+        each, is_vague = self._from_each(row)
+        shares = np.where(is_vague | (is_far & ~homes), SMALL_VETO, VETO)
+        least, nearest = np.fmin.reduce(each / shares, initial=widest), int(np.argsort(each)[0])
+        most = VETO * hurdle if widest > hurdle else RETURNING * widest
+        is_home = homes[nearest] and each[nearest] < most and not is_vague[nearest]
+        return least, nearest if is_home else None
+
+    def _from_each(self, row: int) -> tuple[Floats, Flags]:
         """The gap of the rows from this one on from each state, and whether it has fewer rows."""
         (archived, path), states = self.rows.paths, self.model.states
         edited = Rows(
@@ -144,12 +156,15 @@ class Watch:
         moved, states = self._moved(row)
         return bool(abs(moved) > max(PLAIN, FAR * np.ptp(states)))
 
-    def _lying_ahead(self, row: int) -> list[int]:
-        """The states that the level has gone toward. A few rows of a rhythm may be like any."""
+    def _lying_ahead(self, row: int) -> tuple[Flags, bool]:
+        """The states that the level has gone toward, and whether it has plainly moved.
+
+        A few rows of one rhythm may be like a phase of any other, so only a level shows a return.
+        """
         if self.space.family == CATEGORICAL:
-            return [state for state in range(self.model.states) if state != self.rows.paths[1][-1]]
+            return np.arange(self.model.states) != self.rows.paths[1][-1], False
         moved, states = self._moved(row)
-        return [k for k, level in enumerate(states.tolist()) if level * moved > NEARER * moved**2]
+        return states * moved > NEARER * moved**2, abs(moved) > PLAIN
 
 
 def is_one_stay(path: Ints, row: int) -> bool:

@@ -12,7 +12,7 @@ from sohmm.filters.learning.structure import Structure
 
 # After this many values, a faint state is half as likely to be hiding as it was at first. Where all
 # known states are plainly apart, faint ones are not expected, and the second figure applies.
-FAINT_PATIENCE, PLAIN_PATIENCE = 18.0, 1.1
+FAINT_PATIENCE, PLAIN_PATIENCE = 20.0, 1.1
 # Chances below this are left out.
 NEGLIGIBLE = 1e-4
 

@@ -30,8 +30,6 @@ PRESSED = 0.3
 class Review:
     def __init__(self, learner: Learner, reason: int, search: Callable[[], Search]) -> None:
         self.learner, self.reason, self._search = learner, reason, search
-        self.explainer = learner.explainer()
-        self.doubts_season = self.explainer.doubts_season()
         self.revision: Revision | None = None
         self.observed, self.onset, self.proposed = int(learner.status["observed"]), 0, 0
         self.drifted: dict[int, Floats] = {}
@@ -57,7 +55,6 @@ class Review:
             learner.live.space,
             schedule.caution(self.observed),
             schedule.salience,
-            self.doubts_season,
         )
         is_white = bool(learner.model.is_white()[rows.paths[1][-1]])
         is_even = is_white or bool(learner.baseline.in_force)
@@ -79,7 +76,7 @@ class Review:
             self.proposed, self.reason = 0, run.SCAN
         elif self.reason != run.CANDIDATE and not is_white and schedule.roughness > 0.5:
             self.proposed = 0  # Plain pieces would be no match for its autoregression.
-        if self.explainer.is_calendar_due():
+        if learner.explainer().is_calendar_due():
             self.revision = revising.by_calendar(learner, self.search.holds)
         return bool(
             self.reason != run.SCAN
@@ -92,7 +89,7 @@ class Review:
         """Return the states as they now are. They may not move while labels are being replayed."""
         learner, status, schedule = self.learner, self.learner.status, self.learner.schedule
         observed, search, revision = self.observed, self.search, self.revision
-        search.margin = schedule.margin(observed, self.doubts_season)
+        search.margin = schedule.margin(observed, learner.explainer().doubts_season())
         trial = learner.refit(self.reason)
         # EM would absorb a candidate that is still gathering support.
         is_calm = self.reason == run.CANDIDATE or learner.live.probabilities[-1] <= run.CONFIDENT

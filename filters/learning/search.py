@@ -21,7 +21,7 @@ from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import References
 from sohmm.filters.learning.samples import LEAST_BLOCKS
 from sohmm.filters.learning.schedule import HOPE, ROUGH, Margin
-from sohmm.filters.learning.structure import REMOTE, Structure, all_pairs
+from sohmm.filters.learning.structure import FEW_STATES, REMOTE, Structure, all_pairs
 from sohmm.filters.learning.trial import Trial
 
 # How firmly a state is held. One that was given is never divided, and merges only by taking in a
@@ -105,7 +105,10 @@ class Search:
         parent = int(np.bincount(path[onset:]).argmax())
         if (path[:onset] == parent).sum() < LEAST_BLOCKS and not structure.has_past[parent]:
             parent = int(path[max(onset - 1, 0)])
-        index = np.flatnonzero(path[:onset] == parent)[-PARENT_ROWS:]
+        is_own = path[:onset] == parent
+        if structure.states > FEW_STATES:  # Its outliers are then brief visits to yet others.
+            is_own &= trial.fit.posterior.share[-1, :onset] < 0.5
+        index = is_own.nonzero()[0][-PARENT_ROWS:]
         if len(index) < LEAST_BLOCKS:
             rows = np.arange(len(path)) >= onset
             return bool(structure.has_past[parent]) and _are_strange(structure, rows)

@@ -22,6 +22,8 @@ from sohmm.filters.numerics.compiled import kernel
 LEAST_GAP, MOST_GAP, VISITS_POWER = 0.25, 2.0, 0.65
 # Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
 UNLIKE = 5.0
+# With this many rows a visit, the narrower of their spreads is the measure.
+LONG = 256
 # Beyond this many states, plain ones that are this many spreads apart are taken to have this gap.
 FEW_STATES, REMOTE, REMOTE_GAP = 4, 8.0, 8.0
 # Where the usual gap is wider than this, a birth needs more by this power, up to a limit.
@@ -109,7 +111,12 @@ class Structure:
         model, space = self.trial.model, self.trial.block.space
         if space.family == CATEGORICAL:
             return np.zeros(len(self.gaps), bool)
-        return np.asarray((_distances(model, space).max(axis=0) > UNLIKE) & self._are_lasting)
+        apart, ratio, aside = _distances(model, space)
+        # A season that suits one state can blur the other, though its level has long been far off.
+        are_long = self.sizes[all_pairs(self.states)].min(axis=1) > LONG * self.contrast["visits"]
+        return np.asarray(
+            (np.maximum(np.where(are_long, aside, apart), ratio) > UNLIKE) & self._are_lasting
+        )
 
     @property
     def is_new(self) -> Flags:
@@ -210,8 +217,8 @@ def _are_remote(model: Model, space: Space) -> Flags | bool:
 
 
 def _distances(model: Model, space: Space) -> Floats:
-    """(2, pairs) the levels' distance in the wider spread, and the mean ratio of the spreads."""
-    distances = np.zeros((2, len(model.partings)))
+    """For each pair: distance in the wider spread, the spreads' ratio, distance in the narrower."""
+    distances = np.zeros((3, len(model.partings)))
     _set_distances(model.means(), model.spreads(space.family) + np.sqrt(space.grain), distances)
     return distances
 
@@ -222,7 +229,8 @@ def _set_distances(means: Floats, spreads: Floats, out: Floats) -> None:
         for a in range(b):
             pair, ratio = pair_index(a, b), 0.0
             for j in range(means.shape[1]):
-                apart = abs(means[a, j] - means[b, j]) / max(spreads[a, j], spreads[b, j])
-                out[0, pair] = max(out[0, pair], apart)
+                apart = abs(means[a, j] - means[b, j])
+                out[0, pair] = max(out[0, pair], apart / max(spreads[a, j], spreads[b, j]))
+                out[2, pair] = max(out[2, pair], apart / min(spreads[a, j], spreads[b, j]))
                 ratio += special.log(spreads[a, j] / spreads[b, j]) / means.shape[1]
             out[1, pair] = special.exp(abs(ratio))

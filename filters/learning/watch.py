@@ -34,7 +34,7 @@ FAR = 0.5
 STEP_FAVOUR = 1.6
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
 # rows, which is too vague to be far from anything, or from one whose level it has left behind.
-VETO, SMALL_VETO = 0.85, 0.4
+VETO, SMALL_VETO = 0.85, 0.5
 # A break that has this share of a gap gets another look once its rows have grown by the second.
 NEAR, FOLLOW = 0.7, 0.4
 # Rows that another state vetoes have returned to it. So have those that are this gap from their
@@ -61,8 +61,6 @@ class Watch:
     """The multiple of a gap that a birth needs."""
     salience: float
     """The same where states differ vastly, unless it is as far in level as they are."""
-    doubts_season: bool
-    """Whether a sudden step may be part of a cycle of the clock."""
     nearest: float = 0.0
     """The largest share of what it needed that a break had, among those turned down."""
     again: float = math.inf
@@ -71,7 +69,7 @@ class Watch:
     def onset(self, rule: gap.Criterion, since: int, proposed: int, support: int) -> Onset | None:
         """The latest `since` rows are new. `proposed` is the filter's own onset, or 0."""
         rows, states, path = self.rows, self.model.states, self.rows.paths[1]
-        favour = 1.0 if self.doubts_season else min(max(self.caution, self.salience), STEP_FAVOUR)
+        favour = min(max(self.caution, self.salience), STEP_FAVOUR)
         onsets, gaps = scan(
             rule,
             rows,

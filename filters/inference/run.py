@@ -21,9 +21,12 @@ LEAST_SUPPORT = 4
 # The chance at which a candidate is put to EM, and at which a change is announced.
 CONFIDENT = 0.9
 # Nats that the values since a change must also hold for it, so that faint flicker is not told.
-CONVINCING = 12.0
+# They count double once it has held for the second figure.
+CONVINCING, PERSISTENT = 12.0, 32
 # A candidate that is merely the likeliest is put to EM at this multiple of the least support.
 LINGERING = 2
+# Any that has been confident calls a scan within this many values.
+OVERDUE = 12
 # A CUSUM grows by each anomaly score above ORDINARY, which averages 0.43 on data from the model.
 # No score counts for more than SHOCK, so that it takes a run of surprises to reach ALARM.
 ORDINARY, SHOCK, ALARM = 0.9, 3.0, 8.0
@@ -199,6 +202,8 @@ def _reason(live: Live, value: Floats) -> int:
     if support > CONFIDENT or lingering > 0.5:
         return CANDIDATE
     if live.probabilities[len(live.labels)] > CONFIDENT:
+        # It may never gather support, if it is only one of the new values that take turns.
+        status["scan"] = min(status["scan"], status["observed"] + OVERDUE)
         return DUE if is_full else FINISHED  # EM would absorb the candidate before its time.
     if max(status["excess"], status["lack"]) <= ALARM:
         status["calm_until"] = 0
@@ -295,7 +300,8 @@ def _publish(live: Live, results: Records, i: int) -> None:
             other += live.work.likelihood[state] * (live.labels[state] == status["announced"])
         status["told"] += special.log(own / other)
     lasting = status["leader_run"] >= status["hold"] and (
-        status["told"] >= CONVINCING or live.rules[0]["textbook"]
+        status["told"] * (1 + status["leader_run"] / PERSISTENT) >= CONVINCING
+        or live.rules[0]["textbook"]
     )
     if label and label != status["announced"] and best > CONFIDENT and lasting:
         result["left"], status["announced"] = status["announced"], label

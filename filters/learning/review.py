@@ -25,6 +25,8 @@ SUSPECT_SHARE = 0.08
 UNSOUND = 0.5
 # The share of a whole drift that a birth can come of.
 PRESSED = 0.3
+# The share of a birth's gap at which a break in plain noise is put to EM.
+NEARLY = 0.8
 
 
 class Review:
@@ -74,6 +76,8 @@ class Review:
         elif self.reason == run.CANDIDATE and self._is_dismissed(watch):
             learner.refuse(int(rows.paths[1][self.proposed - 1]))
             self.proposed, self.reason = 0, run.SCAN
+        elif is_white and watch.nearest > NEARLY:  # Likelihood may make up the rest.
+            self.proposed = watch.nearest_row
         elif self.reason != run.CANDIDATE and not is_white and schedule.roughness > 0.5:
             self.proposed = 0  # Plain pieces would be no match for its autoregression.
         if learner.explainer().is_calendar_due():
@@ -101,7 +105,7 @@ class Review:
         if revision:
             start = revising.revised(learner, trial, revision)
             self._calm()
-            structure, is_due, search.is_retrial = None, True, True
+            structure, is_due, search.retried = None, True, start.gaps
         else:
             is_declared = learner.settings.counted_period is not None
             if is_due and (is_declared or schedule.is_season_due(observed)):
@@ -116,7 +120,7 @@ class Review:
             structure, self.drifted = start, {}
         if structure.origins != start.origins:
             is_unsound = structure.states < start.states or structure.misfit > UNSOUND
-            merged = max(start.states - structure.states, 0) * (not search.is_retrial)
+            merged = max(start.states - structure.states, 0) * (not revision)
             schedule.note_change(observed, is_unsound, merged)
             status["patience"] = schedule.patience
             self._calm()
@@ -194,7 +198,7 @@ class Review:
             if not (merged := search.merger(structure, learner.references)):
                 break
             structure = merged
-            if not search.is_retrial:  # What has merged in error would swallow its neighbours.
+            if search.retried is None:  # What has merged in error would swallow its neighbours.
                 break
         return structure
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
+from sohmm.filters.inference.partings import pair_index
 from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning import likelihood, moves, trust
 from sohmm.filters.learning.division import Division
@@ -54,8 +55,8 @@ class Search:
     margin: Margin = field(default_factory=Margin)
     cuts: int = 0
     """How many ways to divide a state are fitted."""
-    is_retrial: bool = False
-    """Whether the values have been revised, so that states must show a whole gap again."""
+    retried: Floats | None = None
+    """If the values have been revised, each pair's gap on them, which must be a whole one again."""
     best_surplus: float = -math.inf
     """Of the proposals that were turned down."""
 
@@ -78,7 +79,7 @@ class Search:
             return None
         new = moves.born(structure, rows, by_density=False)
         # EM has since moved its borders.
-        is_lost = (new.standing < 1) & (new.contrast["distance"] < trust.PLAIN)
+        is_lost = (new.standing < 1) & (new.contrast["distance"] < trust.PLAIN) & ~new.are_unlike
         # Where plain noise fits them no better than before, a spike has swayed a few blocks.
         is_white = new.trial.model.is_white()[all_pairs(new.states)].all(axis=1)
         is_lost |= is_white & (new.contrast["visibility"] < 0) & (new.contrast["distance"] < 1)
@@ -169,8 +170,8 @@ class Search:
         is_empty = (structure.sizes < LEAST_BLOCKS) & ~structure.has_past
         is_spent = is_empty[pairs[:, 0]] | is_empty[pairs[:, 1]]
         standing = np.where(is_spent, -1 / (1 + np.abs(figures["clarity"])), structure.standing)
-        if self.is_retrial:
-            standing = np.fmin(standing, np.nan_to_num(structure.gaps))
+        if self.retried is not None:
+            standing = np.fmin(standing, _widest(self.retried, structure))
         if not np.count_nonzero(standing < 1):
             return None
         standing[structure.are_unlike & ~is_spent] = math.inf
@@ -211,6 +212,17 @@ class Search:
             and (new.sizes[old.states :] >= LEAST_BLOCKS).all()
             and (inliers > max(LEAST_SUPPORT - 0.5, 0.75 * self.least_stay)).all()
         )
+
+
+def _widest(gaps: Floats, structure: Structure) -> Floats:
+    """For each pair, among the states that they continue: a blend has no gap from anything."""
+    gaps, origins = np.nan_to_num(gaps), structure.origins
+    return np.array(
+        [
+            max(gaps[pair_index(i, j)] for i in origins[a] for j in origins[b])
+            for a, b in all_pairs(structure.states).tolist()
+        ]
+    )
 
 
 def _has_precedent(structure: Structure, onset: int) -> bool:

@@ -35,11 +35,14 @@ STEP_FAVOUR = 1.6
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
 # rows, which is too vague to be far from anything, or from one whose level it has left behind.
 VETO, SMALL_VETO = 0.85, 0.5
+# One that cannot be their home, though it is too broad to have a gap from them, leaves this share.
+OVERRULED = 0.7
 # A break that has this share of a gap gets another look once its rows have grown by the second.
 NEAR, FOLLOW = 0.7, 0.4
 # Rows that another state vetoes have returned to it. So have those that are this gap from their
 # own, and within this share of that from the other. Its level must be so far along their way.
 LEAVING, RETURNING, NEARER = 0.9, 0.35, 0.6
+BEYOND = 0.6
 # Under a half-life, wander within a state counts this many times more against a new one.
 DRIFTING = 10.0
 
@@ -63,6 +66,7 @@ class Watch:
     """The same where states differ vastly, unless it is as far in level as they are."""
     nearest: float = 0.0
     """The largest share of what it needed that a break had, among those turned down."""
+    nearest_row: int = 0
     again: float = math.inf
     """Values after which one of those is worth another look."""
 
@@ -103,7 +107,8 @@ class Watch:
                         return Onset(row, home)
             if least > hurdle:
                 return Onset(row, None)
-            self.nearest = max(self.nearest, least / hurdle)
+            if least / hurdle > self.nearest:
+                self.nearest, self.nearest_row = least / hurdle, row
         return None
 
     def may_be_new(self, row: int) -> bool:
@@ -116,12 +121,13 @@ class Watch:
     def _among_others(self, row: int, widest: float, hurdle: float) -> tuple[float, int | None]:
         """The gap that counts for a birth, and the known state that the rows are in, if any."""
         homes, is_far = self._lying_ahead(row)
-        is_far &= self.values.shape[1] - row <= LONGEST_BURST
+        is_brief = self.values.shape[1] - row <= LONGEST_BURST
         if widest <= hurdle and not homes.any():
             return widest, None
         each, is_vague = self._from_each(row)
-        shares = np.where(is_vague | (is_far & ~homes), SMALL_VETO, VETO)
-        least, nearest = np.fmin.reduce(each / shares, initial=widest), int(np.argsort(each)[0])
+        is_weak = is_vague | (is_far & is_brief & ~homes)
+        vetoes = np.fmax(each / np.where(is_weak, SMALL_VETO, VETO), OVERRULED * widest * (is_weak & is_far))
+        least, nearest = vetoes[~np.isnan(each)].min(initial=widest), int(np.argsort(each)[0])
         most = VETO * hurdle if widest > hurdle else RETURNING * widest
         is_home = homes[nearest] and each[nearest] < most and not is_vague[nearest]
         return least, nearest if is_home else None
@@ -162,7 +168,8 @@ class Watch:
         if self.space.family == CATEGORICAL:
             return np.arange(self.model.states) != self.rows.paths[1][-1], False
         moved, states = self._moved(row)
-        return states * moved > NEARER * moved**2, abs(moved) > PLAIN
+        is_ahead = states * moved > NEARER * moved**2
+        return is_ahead & (BEYOND * np.abs(states) < abs(moved)), abs(moved) > PLAIN
 
 
 def is_one_stay(path: Ints, row: int) -> bool:

@@ -26,6 +26,8 @@ PRIOR_JUMPS = 0.5
 PRIOR_STEPS = 10.0
 # A gap counts for at most this many typical ones.
 LONG_GAP = 100.0
+# Among many states, nearly all pairs have had fewer moves than this, which cost nothing.
+UNTRAVELLED = 1e-6
 
 
 @struct
@@ -78,8 +80,9 @@ def estimate_rates(moves: Floats, tick: float, rates: Floats) -> float:
             if other != k:
                 chance = (moves[k, other] + DESTINATION_WEIGHT) / (jumps + prior_total)
                 rates[k, other] = leaving * chance
-                cost += moves[k, other] * math.log(chance) + math.lgamma(DESTINATION_WEIGHT)
-                cost -= math.lgamma(moves[k, other] + DESTINATION_WEIGHT)
+                if moves[k, other] > UNTRAVELLED:
+                    cost += moves[k, other] * math.log(chance) + math.lgamma(DESTINATION_WEIGHT)
+                    cost -= math.lgamma(moves[k, other] + DESTINATION_WEIGHT)
         rates[k, k] = -leaving
     return cost
 

@@ -7,7 +7,7 @@ long, or are left for every other state alike, predictions lean that much harder
 import math
 
 from sohmm.filters.arrays import Floats
-from sohmm.filters.dynamics.chain import DESTINATION_WEIGHT, PRIOR_JUMPS, jumps_from
+from sohmm.filters.dynamics.chain import DESTINATION_WEIGHT, PRIOR_JUMPS, UNTRAVELLED, jumps_from
 from sohmm.filters.numerics.compiled import inner, kernel
 
 # The prior jumps, in all and to each destination, that stand for "alike".
@@ -59,6 +59,6 @@ def _destination_evidence(moves: Floats, state: int, weight: float) -> float:
     total = weight * (len(moves) - 1)
     evidence = math.lgamma(total) - math.lgamma(total + jumps_from(moves, state))
     for to in range(len(moves)):
-        if to != state:
+        if to != state and moves[state, to] > UNTRAVELLED:
             evidence += math.lgamma(weight + moves[state, to]) - math.lgamma(weight)
     return evidence

@@ -38,8 +38,10 @@ def smooth(block: Block, fit: Fit, weighed: Floats) -> float:
     for slot in range(background):
         state, used = owner_of(mixture, slot), mixture.weight[slot] > 0
         own, rest = share[slot], share[background]
-        for t in range(length):
-            own[t] = own[t] / likelihoods[state, t] * smoothed[state, t] if used else 0.0
+        for t in range(0 if used else length):
+            own[t] = 0.0
+        for t in range(length if used else 0):
+            own[t] = own[t] / likelihoods[state, t] * smoothed[state, t]
             rest[t] -= own[t]
     count_moves(chain, timeline, fit.moves)
     return log_likelihood

@@ -36,9 +36,10 @@ MOST_EVIDENCE = 16384
 # EM looks again once a state has gained this share of its evidence; with more than a few
 # states, much more, as each look costs more and there are more to ask for one.
 GROWTH, LEAST_GROWTH, FEW_STATES = 0.3, 5.5, 8
-# States that are plain noise need few rows revisited once they have stood for this many values,
-# and can afford no more once they are this many.
-SETTLED, MANY_STATES, FEWEST_ROWS = 12_000, 32, 512
+# States that are plain noise need few rows revisited once they have stood for this many values.
+SETTLED, FEWEST_ROWS = 12_000, 512
+# Many of them can afford no more rows than make this product, down to one block of the ladder.
+MOST_CELLS = 8 * stream.WINDOW
 
 
 class Learner:
@@ -73,11 +74,11 @@ class Learner:
     def surplus(self) -> int:
         """Rows that leave the window in this review. The fewer stay, the less often it fills."""
         kept, rows = stream.window_length(self.settings), len(self.marks)
-        if rows > FEWEST_ROWS and kept == stream.WINDOW and len(self.live.window.season) == 1:
+        if rows > WIDEST and kept == stream.WINDOW and len(self.live.window.season) == 1:
             is_quiet = self.status["observed"] - self.schedule.changed > SETTLED
-            white = np.count_nonzero(self.model.is_white())
-            if (is_quiet and white == self.model.states) or white > MANY_STATES:
-                kept = FEWEST_ROWS
+            white = int(np.count_nonzero(self.model.is_white()))
+            kept = FEWEST_ROWS if is_quiet and white == self.model.states else kept
+            kept = min(kept, max(MOST_CELLS // max(white, 1) // WIDEST, 1) * WIDEST)
         # Whole blocks of every rung, so that the ladder need only be shifted.
         return (rows - kept) // WIDEST * WIDEST * (rows > kept)
 
@@ -249,9 +250,10 @@ class Learner:
             stream.reseed(live, trial.smoothed[:, -1].copy(), int(stays.age[-1]) if stays else 1)
         else:
             live.probabilities[:] = chances
-        growth = GROWTH * max(self.schedule.slowness, (model.states / FEW_STATES) ** 1.5)
+        crowding = max(model.states / FEW_STATES, 1.0) ** 1.5
+        growth = GROWTH * max(self.schedule.slowness, crowding)
         live.allowance[:] = np.maximum(
-            growth * model.by_state(model.total.level.count), LEAST_GROWTH
+            growth * model.by_state(model.total.level.count), LEAST_GROWTH * crowding
         )
         self._set_birth()
         self.status["tick"] = trial.block.timeline.tick

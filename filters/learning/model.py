@@ -76,13 +76,17 @@ class Model:
         _set_moments(self.mixture, self.total.level, family, moments)
         return moments
 
+    def persistence(self) -> Floats:
+        """(K, d) the sum of the autoregression's coefficients, which is 1 for a random walk."""
+        modes = len(self.mixture.owner)
+        follows = self.mixture.weight[modes:-1, None]
+        sums = self.mixture.densities.coefficients[modes:-1].sum(axis=2)
+        return self.by_state(follows * sums) / (self.by_state(follows) + 1e-300)
+
     def drifts(self, spans: Ints) -> Floats:
         """(K, d) slope a step of the states and columns that have a unit root, else NaN."""
-        modes, densities = len(self.mixture.owner), self.mixture.densities
-        coefficients, follows = densities.coefficients[modes:-1], self.mixture.weight[modes:-1]
-        columns = coefficients.shape[1]
-        persistence = self.by_state(follows[:, None] * coefficients.sum(axis=2))
-        is_walk = persistence > UNIT_ROOT * self.by_state(follows)[:, None]
+        is_walk = self.persistence() > UNIT_ROOT
+        columns = is_walk.shape[1]
         if not is_walk.any():
             return np.full(is_walk.shape, np.nan)
         means = self.total.lagged.mean

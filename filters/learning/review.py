@@ -85,7 +85,11 @@ class Review:
         return bool(
             self.reason != run.SCAN
             or self.onset
-            or (is_white and watch.may_be_new(self.proposed))
+            or (
+                is_white
+                and is_one_stay(rows.paths[1], self.proposed)
+                and watch.may_be_state(self.proposed, learner.support)
+            )
             or self.revision
         )
 
@@ -130,12 +134,12 @@ class Review:
         return structure
 
     def _is_dismissed(self, watch: Watch) -> bool:
-        """Whether the candidate is a usual burst, and nothing else calls for EM."""
+        """Whether the candidate can be no state yet, and nothing else calls for EM."""
         clock = self.learner.live.window.clock[0]
         is_idle = (
             clock["size"] < clock["capacity"] - 2 and self.learner.settings.initial_model is None
         )
-        return bool(is_idle) and watch.is_usual(self.proposed)
+        return bool(is_idle) and not watch.may_be_state(self.proposed, self.learner.support)
 
     def _proposed(self) -> int:
         """The row where the candidate, or a run of odd values, began; 0 if there is neither."""

@@ -201,25 +201,28 @@ def set_partings(model: Model, space: Space, rows: Rows, figures: Records) -> Fl
     model.partings = partings = np.zeros(len(pairs), PARTING)
     is_white = model.is_white()[pairs]
     are_white = is_white[:, 0] & is_white[:, 1]
-    gaps = np.where(are_white & _are_remote(model, space), REMOTE_GAP, math.nan)
+    are_remote = _are_remote(model, space)
+    gaps = np.where(are_remote, REMOTE_GAP, math.nan)
     survey(gap.CRITERION, rows, space, pairs, figures["is_step"].copy(), gaps, partings)
     rungs = partings["rung"]
-    by_density = figures["agrees"] | (are_white & (figures["fits"] | (rungs == 0)))
+    by_density = figures["agrees"] | are_remote | (are_white & (figures["fits"] | (rungs == 0)))
     rungs[by_density | (partings["terms"] == 0) | space.lags_declared] = BY_DENSITY
     return gaps
 
 
-def _are_remote(model: Model, space: Space) -> Flags | bool:
+def _are_remote(model: Model, space: Space) -> Flags:
     """Among many states, most pairs are so far apart that the ladder could add nothing."""
     if model.states <= FEW_STATES or space.family == CATEGORICAL:
-        return False
-    return np.asarray(_distances(model, space)[0] > REMOTE)
+        return np.zeros(len(model.partings), bool)
+    # What follows its past soon forgives a distance, but for this share.
+    return np.asarray(_distances(model, space, 1 - model.persistence())[0] > REMOTE)
 
 
-def _distances(model: Model, space: Space) -> Floats:
+def _distances(model: Model, space: Space, kept: Floats | float = 1.0) -> Floats:
     """For each pair: distance in the wider spread, the spreads' ratio, distance in the narrower."""
     distances = np.zeros((3, len(model.partings)))
-    _set_distances(model.means(), model.spreads(space.family) + np.sqrt(space.grain), distances)
+    spreads = (model.spreads(space.family) + np.sqrt(space.grain)) / np.clip(kept, 1e-9, 1)
+    _set_distances(model.means(), spreads, distances)
     return distances
 
 

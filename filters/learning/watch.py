@@ -14,7 +14,7 @@ from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.onsets import scan
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.samples import Rows
-from sohmm.filters.learning.structure import all_pairs
+from sohmm.filters.learning.structure import UNLIKE, all_pairs
 from sohmm.filters.learning.survey import gaps_of
 from sohmm.filters.learning.trust import PLAIN
 
@@ -40,9 +40,8 @@ OVERRULED = 0.7
 # A break that has this share of a gap gets another look once its rows have grown by the second.
 NEAR, FOLLOW = 0.7, 0.4
 # Rows that another state vetoes have returned to it. So have those that are this gap from their
-# own, and within this share of that from the other. Its level must be so far along their way.
+# own, and within this share of that from the other. Their moves must agree by the third.
 LEAVING, RETURNING, NEARER = 0.9, 0.35, 0.6
-BEYOND = 0.6
 # Under a half-life, wander within a state counts this many times more against a new one.
 DRIFTING = 10.0
 
@@ -111,9 +110,9 @@ class Watch:
                 self.nearest, self.nearest_row = least / hurdle, row
         return None
 
-    def may_be_new(self, row: int) -> bool:
-        """Whether odd values from this row on are neither a switch nor a usual burst."""
-        return is_one_stay(self.rows.paths[1], row) and not self.is_usual(row)
+    def may_be_state(self, row: int, support: int) -> bool:
+        """Whether the odd values from this row on are enough, and no usual burst."""
+        return len(self.rows.paths[1]) - row >= support and not self.is_usual(row)
 
     def is_usual(self, row: int) -> bool:
         return has_precedent(self.values, self.rows.paths[1], row, self.space)
@@ -126,7 +125,9 @@ class Watch:
             return widest, None
         each, is_vague = self._from_each(row)
         is_weak = is_vague | (is_far & is_brief & ~homes)
-        vetoes = np.fmax(each / np.where(is_weak, SMALL_VETO, VETO), OVERRULED * widest * (is_weak & is_far))
+        vetoes = np.fmax(
+            each / np.where(is_weak, SMALL_VETO, VETO), OVERRULED * widest * (is_weak & is_far)
+        )
         least, nearest = vetoes[~np.isnan(each)].min(initial=widest), int(np.argsort(each)[0])
         most = VETO * hurdle if widest > hurdle else RETURNING * widest
         is_home = homes[nearest] and each[nearest] < most and not is_vague[nearest]
@@ -142,22 +143,26 @@ class Watch:
         pairs = all_pairs(states + 1)[-states:]
         return gaps_of(gap.CRITERION, edited, self.space, pairs), sizes[:-1] < sizes[-1]
 
-    def _moved(self, row: int) -> tuple[float, Floats]:
-        """Where the rows from this one on are, and each state, as seen from the state they are in.
-
-        That is in its spreads, along the column in which they have moved most.
-        """
-        model, space, left = self.model, self.space, self.rows.paths[1][-1]
-        means, spreads = model.means(), model.spreads(space.family)[left] + np.sqrt(space.grain)
+    def _level(self, row: int) -> tuple[Floats, Floats]:
+        """From each state to the level of the rows from this one on, and each state's spread."""
         level = np.sort(self.values[:, row:], axis=1)[:, (self.values.shape[1] - row) // 2]
-        column = (np.abs(level - means[left]) / spreads).argmax()
-        origin, spread = means[left, column], spreads[column]
-        return (level[column] - origin) / spread, (means[:, column] - origin) / spread
+        spreads = self.model.spreads(self.space.family) + np.sqrt(self.space.grain)
+        return level - self.model.means(), spreads
+
+    def _moved(self, apart: Floats, spreads: Floats) -> tuple[float, Floats]:
+        """Where a level is, and each state, as seen from the current state.
+
+        That is in its spreads, along the column in which the level has moved most.
+        """
+        left = self.rows.paths[1][-1]
+        column = (np.abs(apart[left]) / spreads[left]).argmax()
+        along = apart[:, column] / spreads[left, column]
+        return along[left], along[left] - along
 
     def _is_far(self, row: int) -> bool:
         if self.space.family == CATEGORICAL:
             return False
-        moved, states = self._moved(row)
+        moved, states = self._moved(*self._level(row))
         return bool(abs(moved) > max(PLAIN, FAR * np.ptp(states)))
 
     def _lying_ahead(self, row: int) -> tuple[Flags, bool]:
@@ -167,9 +172,10 @@ class Watch:
         """
         if self.space.family == CATEGORICAL:
             return np.arange(self.model.states) != self.rows.paths[1][-1], False
-        moved, states = self._moved(row)
-        is_ahead = states * moved > NEARER * moved**2
-        return is_ahead & (BEYOND * np.abs(states) < abs(moved)), abs(moved) > PLAIN
+        apart, spreads = self._level(row)
+        moved, states = self._moved(apart, spreads)
+        is_ahead = (states * moved > NEARER * moved**2) & (NEARER * np.abs(states) < abs(moved))
+        return is_ahead & (np.abs(apart) < UNLIKE * spreads).all(axis=1), abs(moved) > PLAIN
 
 
 def is_one_stay(path: Ints, row: int) -> bool:

@@ -3,7 +3,6 @@
 import codecs
 import encodings
 import io
-import logging
 import re
 import subprocess
 import sys
@@ -23,8 +22,8 @@ PIECE_SIZE = 512 * 1024  # long enough to amortise a query, short enough to shar
 _DEEPEST = 4
 # Python also offers codecs that unpack or unescape, which a request must not be able to name.
 _CHARACTER_SETS = re.compile(r"utf-(8|16|32)|ascii|cp\d|iso8859|mac-|koi8|gb|big5|shift_jis|euc_")
-
-logging.getLogger("bs4.dammit").disabled = True  # text that it warns of is refused here
+# No more, since a table has too few letters to tell one country's code page from another's.
+_DETECTED = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
 
 
 def unpacked(file: IO[bytes], options: ReadOptions, most_bytes: int) -> Iterator[bytes]:
@@ -80,8 +79,6 @@ def blocks(pieces: Iterator[bytes], options: ReadOptions) -> Iterator[str]:
     line_ends, rest, count = io.IncrementalNewlineDecoder(None, translate=True), "", 0
     try:
         for piece in _decoded(pieces, options.encoding):
-            if not count and 4 * piece.count("\0") > len(piece):
-                raise UnicodeError
             text = rest + line_ends.decode(piece).replace("\ufeff", "")
             if len(text) > MAX_LINE_LENGTH and "\n" not in text[: MAX_LINE_LENGTH + 1]:
                 raise FileError(f"row {count + 1} is longer than {MAX_LINE_LENGTH:,} characters")
@@ -97,18 +94,27 @@ def blocks(pieces: Iterator[bytes], options: ReadOptions) -> Iterator[str]:
 
 
 def _decoded(pieces: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+    """Pass ASCII on as it comes, since it shows no encoding. Whatever ends it settles the rest."""
     rest = b""
-    for piece in () if encoding else pieces:  # while it is ASCII, the encoding does not show
-        rest += piece
-        sample = rest.rstrip(bytes(range(128, 256)))  # a piece may end within a character
-        if not sample.isascii():
-            from bs4 import UnicodeDammit
-
-            encoding = UnicodeDammit(sample, user_encodings=["utf-8", "cp1252"]).original_encoding
+    for piece in pieces:
+        whole = (rest := rest + piece).rstrip(bytes(range(128, 256)))  # a character may be cut
+        if encoding or not whole.isascii() or b"\0" in whole[:128]:
             break
-        yield sample.decode()
-        rest = rest[len(sample) :]
-    codec = encodings.search_function(name := (encoding or "utf-8").lower())
-    if not (codec and _CHARACTER_SETS.match(codec.name)):
-        raise FileError(f"{quoted(name)} is not a known text encoding")
-    yield from codecs.iterdecode(chain([rest], pieces), codec.name)
+        yield whole.decode()
+        rest = rest[len(whole) :]
+    if rest:
+        codec = encodings.search_function(name := (encoding or _detected(rest)).lower())
+        if not (codec and _CHARACTER_SETS.match(codec.name)):
+            raise FileError(f"{quoted(name)} is not a known text encoding")
+        yield from codecs.iterdecode(chain([rest], pieces), codec.name)
+
+
+def _detected(data: bytes) -> str:
+    import chardet  # which most files never need
+
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=_DETECTED)
+    if found["encoding"]:
+        return found["encoding"]
+    if found["mime_type"] == "application/octet-stream":
+        raise UnicodeError
+    raise FileError(f"this is {found['mime_type']}; unpack it, or save the table as CSV")

@@ -5,10 +5,12 @@ import gzip
 import io
 import lzma
 import sys
+import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import cramjam
 import numpy as np
 import polars as pl
 import pytest
@@ -72,6 +74,27 @@ def test_a_file_that_was_cut_short_is_refused(kind):
 def test_a_file_that_was_overwritten_in_part_is_refused(kind):
     with pytest.raises(FileError, match="damaged"):
         read(PACKED[kind][:30] + bytes(8) + PACKED[kind][38:])
+
+
+def tarred(content):
+    file, member = io.BytesIO(), tarfile.TarInfo("a.csv")
+    member.size = len(content)
+    with tarfile.open(fileobj=file, mode="w:gz") as archive:
+        archive.addfile(member, io.BytesIO(content))
+    return file.getvalue()
+
+
+OTHERS = {
+    "zstd": bytes(cramjam.zstd.compress(TEXT)),
+    "7z": b"7z\xbc\xaf\x27\x1c\x00\x04" + lzma.compress(TEXT, lzma.FORMAT_ALONE),
+    "tar": tarred(TEXT),
+}
+
+
+@pytest.mark.parametrize("kind", OTHERS)
+def test_another_format_is_named_and_not_taken_for_text(kind):
+    with pytest.raises(FileError, match=f"this is .*{kind}.*; unpack it"):
+        read(OTHERS[kind])
 
 
 def test_a_python_without_the_packer_says_so(monkeypatch):

@@ -181,6 +181,10 @@ def test_the_first_accent_shows_the_encoding_wherever_it_is(encoding, lead):
     assert read(text.encode(encoding)).values[-2:] == ["éé€"] * 2
 
 
+def test_the_only_accent_may_be_the_last_byte():
+    assert read("state\nup\ncafé".encode("cp1252")).values == ["up", "café"]
+
+
 def test_a_body_that_names_a_file_is_only_text(tmp_path):
     (tmp_path / "other.csv").write_text(CLEAN)
     path = str(tmp_path / "other.csv")

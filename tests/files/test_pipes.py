@@ -31,6 +31,13 @@ def test_later_rows_are_held_to_what_the_first_ones_showed(pieces, message):
         follow(*pieces, column=["b"])
 
 
+@pytest.mark.parametrize("cut", [1, 2])
+def test_the_first_accent_may_be_cut_in_two(cut):
+    euro = "€\n".encode()
+    parts = follow_table([b"state\nup\n", b"up\n" + euro[:cut], euro[cut:]], ReadOptions()).parts
+    assert [value for _, chunk in parts for value in chunk.values] == ["up", "up", "€"]
+
+
 def test_a_year_of_two_digits_runs_on_into_the_next():
     pieces = [b"time,b\n12/31/24 23:59,1\n", b"01/01/25 00:00,2\n"]
     (_, first), (_, second) = follow_table(pieces, ReadOptions()).parts

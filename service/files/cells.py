@@ -42,7 +42,7 @@ _DATE = re.compile(
     r")(?:$|(?:[t_: ]| at |, ?(?=\d+:))\d\d?(?:[:.\d][\d:.,]+| ?[ap]m)[^,;|\t]*$)"
 )
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)?"
-UNIT_LABEL = re.compile(rf"(?i)[(\[].*[)\]]|-+|units?|{_UNIT}|(?!n/a)\w{{1,3}}/\w{{1,3}}")
+UNIT_LABEL = re.compile(rf"(?i)[(\[].*[)\]]|-+|units?|{_UNIT}|{_SYMBOL}|(?!n/a)\w{{1,3}}/\w{{1,3}}")
 TIME_NAME = re.compile(
     r"(?i)_?@?(?:(?:unix|epoch|elapsed|utc|local|event)[ _]?)?"
     r"(?:time(?:[ _]?stamp)?|date(?:[ _/]?time)?|ts|epoch|unix|year|datum|zeit|fecha|[ya]{4}mm..)"

@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from contextlib import suppress
 from functools import partial
-from itertools import dropwhile, takewhile, zip_longest
+from itertools import dropwhile, pairwise, takewhile, zip_longest
 
 from sohmm.service.files import cells
 from sohmm.service.files.cells import TIME_NAME, TYPED, UNIT_LABEL, Kind
 from sohmm.service.files.options import MAX_FILE_COLUMNS, FileError, ReadOptions, quoted
-from sohmm.service.files.sheet import Sheet
+from sohmm.service.files.sheet import LEAST_SAMPLE, Sheet
 
 Typed = dict[int, Kind]  # the columns of numbers, dates or clocks
 
@@ -20,6 +20,8 @@ split = partial(csv.reader, skipinitialspace=True)
 _NO_SEPARATOR = "\x1f"  # for a single column, whose cells may hold commas
 _HEAD_ROWS, _HEAD_CELLS = 300, 40_000  # room for the long preambles that instruments write
 _NEAR = 8  # lines above the first row, among which its names and units are
+_PLAIN_CELLS = r"-?\d+(,(0|[1-9]\d*))+(\.\d+)?"  # unlike "7", "7,05" and "7,5 %"
+_ONE_OR_TWO = {"comma": "A number with decimals", "point": "Two columns"}
 _USUAL_NAME = "(value|label|state|status|symbol|category|class|level|event|type|mode|name)s?"
 
 
@@ -35,7 +37,7 @@ class Row:
 def find_table(sheet: Sheet, lines: list[str], live: bool) -> tuple[Row, Typed] | None:
     """Give the sheet its separator and header, and return the first row of data if there is one."""
     options, plain = sheet.options, ["" if COMMENT.match(line) else line for line in lines]
-    sheet.separator, rows = _split(plain)
+    sheet.separator, rows = _split(plain, options)
     width = _usual_width(rows)
     full = [row.kinds for row in rows if len(row.cells) >= width]
     kinds = [cells.commonest(row[c] for row in full) for c in range(width)]
@@ -96,7 +98,7 @@ def _usual_width(rows: list[Row]) -> int:
     return max(votes, key=votes.__getitem__, default=1)
 
 
-def _split(lines: list[str]) -> tuple[str, list[Row]]:
+def _split(lines: list[str], options: ReadOptions) -> tuple[str, list[Row]]:
     """Take the separator under which the most text looks like numbers and dates."""
     tables = {mark: _rows(lines, mark) for mark in "\t;,|" if mark in "".join(lines)}
     marks = [mark for mark, rows in tables.items() if _usual_width(rows) > 1]
@@ -105,13 +107,42 @@ def _split(lines: list[str]) -> tuple[str, list[Row]]:
     if not marks and _usual_width(rows := tables.setdefault(" ", _rows(lines, " "))) > 1:
         marks = [" "] * (len(rows[-1].typed) >= max(2, 0.8 * rows[-1].filled))
     best = max(marks, key=lambda x: sum(len("".join(row.typed)) for row in tables[x]), default="")
-    if best in (",", " "):  # under a single name, "1,5" and "1 234" are single numbers
-        whole = [lines[row.line] for row in tables[best]]
-        kinds = list(map(cells.kind_of, whole))
-        first = kinds.index("number") if "number" in kinds else 0
-        is_titled = first and best not in whole[first - 1].replace(", ", "")
-        best = "" if is_titled and 10 * kinds[first:].count("text") <= len(kinds) else best
-    return (best, tables[best]) if best else (_NO_SEPARATOR, _rows(lines, _NO_SEPARATOR))
+    if not best or (best in (",", " ") and _is_within_numbers(best, tables[best], lines, options)):
+        return _NO_SEPARATOR, _rows(lines, _NO_SEPARATOR)
+    return best, tables[best]
+
+
+def _is_within_numbers(mark: str, rows: list[Row], lines: list[str], options: ReadOptions) -> bool:
+    """Under a single name, "1,5" and "1 234" are single numbers. Under a title they may be two."""
+    whole = [lines[row.line].strip() for row in rows]
+    kinds = list(map(cells.kind_of, whole))
+    if not (numbers := [x for x, kind in zip(whole, kinds, strict=True) if kind == "number"]):
+        return False
+    first = kinds.index("number")
+    name = next((whole[n] for n in reversed(range(first)) if kinds[n] != "missing"), "")
+    if mark in name.replace(", ", "") or 10 * kinds[first:].count("text") > len(kinds):
+        return False
+    is_plain = all(re.fullmatch(_PLAIN_CELLS, number) for number in numbers)
+    if mark == " " or (name and (_is_known(name, options) or not is_plain)):
+        return bool(name)
+    leads = [number.partition(",")[0] for number in numbers]
+    is_counted = leads in ([str(start + n) for n in range(len(leads))] for start in (0, 1))
+    is_indexed = (is_counted and len(leads) >= LEAST_SAMPLE) or min(map(len, leads)) >= 10  # times
+    gaps = [below.number - row.number for row, below in pairwise(rows)]
+    is_one_name = ", " not in name or UNIT_LABEL.fullmatch(name.rpartition(", ")[2])
+    if name and is_one_name and gaps[first - 1] == min(gaps) and not is_indexed:
+        return True
+    if not all("comma" in cells.amount(x.translate(cells.SHAPE))[1] for x in numbers):
+        return False
+    is_chosen = options.column or options.all_columns or options.exclude or options.stream_columns
+    if options.decimal or (not name and (is_indexed or is_chosen or options.time_column)):
+        return options.decimal == "comma"
+    row = next(row for row in rows[first:] if row.cells[1:])
+    doubt = f"{quoted(lines[row.line])} in row {row.number}"
+    cause = f"{doubt} could be one number, or several columns could hold the values"
+    one, two = (options.spell("decimal", choice) for choice in _ONE_OR_TWO)
+    way = f"give {one} for a decimal comma, or {two} for two columns"
+    raise options.ask(cause, f"What is {doubt}?", "decimal", _ONE_OR_TWO, way)
 
 
 def _by_type(rows: list[Row], typed: Typed, options: ReadOptions) -> tuple[Row | None, list[Row]]:

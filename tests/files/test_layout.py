@@ -254,6 +254,57 @@ def test_a_measurement_is_not_taken_for_a_row_number_or_a_clock(text):
         read(text)
 
 
+PAIRS = "118,79\n121,84\n119,8\n"
+
+
+@pytest.mark.parametrize("top", ["", "NA\n", "# log\n", "Report\n\n", "sys, dia\n"])
+def test_a_comma_that_may_be_a_mark_or_a_separator_is_asked_about(top):
+    with pytest.raises(FileError, match=r"'118,79' in row \d.*--decimal comma for a") as caught:
+        read(top + PAIRS)
+    assert caught.value.question["option"] == "decimal"
+    assert read(top + PAIRS, decimal="comma").values[-3:].tolist() == [118.79, 121.84, 119.8]
+    if top != "NA\n":  # which is no row of two cells
+        assert read(top + PAIRS, decimal="point", column=["2"]).values.tolist() == [79, 84, 8]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Pressure\n" + PAIRS,
+        "Pressure\nNA\n" + PAIRS,
+        "Pressure, kPa\n" + PAIRS,
+        "Price, EUR\n" + PAIRS,
+        "Pressure, inlet\n120\n" + PAIRS,
+        "Pressure, inlet\n120,05\n" + PAIRS,
+        "value\n\n" + PAIRS,
+        ("Pressure\n" + PAIRS).replace("\n", "\r\r\n"),
+    ],
+)
+def test_a_comma_under_one_name_is_a_decimal_mark(text):
+    assert read(text).values[-3:].tolist() == [118.79, 121.84, 119.8]
+
+
+def test_choosing_columns_shows_that_a_bare_comma_parts_them():
+    assert read(PAIRS, all_columns=True).values[0].tolist() == [118, 79]
+    with pytest.raises(FileError, match="--decimal comma"):
+        read("Pressure, inlet\n" + PAIRS, all_columns=True)
+
+
+@pytest.mark.parametrize("start", [0, 1, 1_700_000_000])
+def test_row_numbers_or_times_under_a_title_are_not_joined_to_the_values(start):
+    values = [n * 7 % 100 for n in range(30)]
+    rows = "".join(f"{start + n},{value}\n" for n, value in enumerate(values))
+    assert read(rows).values.tolist() == values
+    with pytest.raises(FileError, match="--decimal point for two columns"):
+        read("Pump log\n" + rows)
+    assert read("Pump log\n" + rows, decimal="point").values.tolist() == values
+
+
+def test_a_rising_reading_does_not_lose_its_whole_part():
+    with pytest.raises(FileError, match="--decimal comma for a decimal"):
+        read("".join(f"{100 + n},{n * 7 % 10}\n" for n in range(30)))
+
+
 def test_words_among_numeric_codes_are_not_taken_for_a_header():
     codes = ["OK", "404", "404", "OK", "500", "500"]
     assert read("\n".join(["code", *codes]), family="categorical").values == codes

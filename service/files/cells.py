@@ -19,15 +19,16 @@ TYPED: tuple[Kind, ...] = ("number", "date", "clock")
 MISSING_SYMBOLS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", ".", "null", "NULL"]
 # In lower case. These hold for times too, but "none" and "-" are good names for categories.
 MISSING = {word.lower() for word in MISSING_SYMBOLS} | {"-", "--", "---", "?", r"\n", "-nan"}
-MISSING |= {"none", "nat", "unavailable", "undefined", "unknown"}
+MISSING |= {"none", "nat", "unavailable", "undefined", "unknown", "\u2013", "\u2014"}
 
 _UNIT = r"%|[nuμm]?[sm]|sec|min|h|[kmgt]i?b(?:/s|ps)?|°[cf]?|k?(?:g|m|hz|wh?|pa)|m?[va]|rpm|bar"
 _UNIT += r"|[kmgt]i|b/s|bps|k?m/[hs]|mph|hpa|mbar|psi|dbm?|pp[mb]|lu?x|[mg]hz|mwh?"
 _SYMBOL = r"(?i:[a-z]{0,2}[$€£¥₹₩]|chf|eur|usd|gbp|%)"
 _AMOUNT = re.compile(
+    r"""(?:(=")|')?"""  # which keep a spreadsheet from changing a cell
     rf"(?:[-+(]? ?({_SYMBOL}) ?)?[-+(]?([.,]?\d(?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?)"
     r"(?! rows?\))( ?(?:[kKmM] )?(?:[^\W\d_]|°)(?:[^\W\d_]|[/°]){0,7}?(?:/m\d)?)??"
-    rf"[-)]?(?: ?({_SYMBOL})[-)]?)?(?i: ?[cd]r)?"
+    rf"[-)]?(?: ?({_SYMBOL})[-)]?)?(?i: ?[cd]r)?(?(1)\")"
 )
 _DIGITS = r"(?:[1-9]\d{{0,2}}(?:[{0} ']\d{{3}})+|\d*)(?:[{1}]\d*)?(?:[eE][-+]?\d+)?"
 _MARKS = {"point": _DIGITS.format(",", "."), "comma": _DIGITS.format(".", ",")}
@@ -46,12 +47,14 @@ UNIT_LABEL = re.compile(rf"(?i)[(\[].*[)\]]|-+|units?|{_UNIT}|{_SYMBOL}|(?!n/a)\
 TIME_NAME = re.compile(
     r"(?i)_?@?(?:(?:unix|epoch|elapsed|utc|local|event)[ _]?)?"
     r"(?:time(?:[ _]?stamp)?|date(?:[ _/]?time)?|ts|epoch|unix|year|datum|zeit|fecha|[ya]{4}mm..)"
-    r"(?:[ _]?[(\[]?(?:(?P<s>s|secs?|seconds)|(?P<ms>ms|millis|milliseconds)|(?P<us>[uμ]s)"
-    r"|(?P<ns>ns)|(?P<min>min|minutes)|(?P<h>h|hours)|utc|unix)[)\]]?)?"
+    r"(?:[ _]?[(\[]?(?:(?P<s>s|secs?|seconds)|(?P<ms>ms|msecs?|millis|milliseconds)"
+    r"|(?P<us>[uμ]s|[uμ]secs?|microseconds)|(?P<ns>ns|nsecs?|nanoseconds)"
+    r"|(?P<min>mins?|minutes)|(?P<h>h|hrs?|hours)|(?P<days>days)|utc|unix)[)\]]?)?"
     r"(?:[ ,(\[]+(?:gmt|utc) ?[-+][\d:]+[)\]]?)?"
 )
 _LONGEST_TYPED = 400  # 1e308 written out in full; normalising longer text can be slow
-SHAPE = str.maketrans("23456789\u2212\u2019\xa0\u202f\u2009\uff0d\uff0c\uff0e", "11111111-'   -,.")
+SHAPE = str.maketrans("23456789\u2019\xa0\u202f\u2009\uff0c\uff0e", "11111111'   ,.")
+SHAPE |= str.maketrans("\u2212\u2013\uff0d", "---")
 
 
 def folded(text: str) -> str:
@@ -65,10 +68,10 @@ def amount(shape: str) -> tuple[slice, list[str], int, str, str]:
     found = len(shape) <= _LONGEST_TYPED and _AMOUNT.fullmatch(shape)
     if not found or shape.count("(") != shape.count(")"):
         return slice(0), [], 1, "", ""
-    before, digits, unit, after = found.groups("")
+    _, before, digits, unit, after = found.groups("")
     marks = [mark for mark, valid in _MARKS.items() if re.fullmatch(valid, digits)]
     sign = -1 if re.search(r"[-(]|(?i:dr)$", shape.replace(digits, "", 1)) else 1
-    return slice(*found.span(2)), marks, sign, unit, (before or after).upper()
+    return slice(*found.span(3)), marks, sign, unit, (before or after).upper()
 
 
 def kind_of(cell: str) -> Kind:

@@ -22,10 +22,13 @@ from sohmm.service.files.sheet import Column, literal
 YEAR_NAME = "year|yr|yy|yyyy|jahr|año|année"
 _MOST_SPELLINGS, _MOST_ZONES = 32, 64  # which bound the work on a column of junk
 _FIRST_DAY = "1970-01-01 "
+_NO_HOURS = r"(?i)(?<![a-z:])m(m|in)?:s(s|ec)?\b"  # in a heading, as "Time (mm:ss)"
 _YEARS_AHEAD = 5  # the furthest that a year of two digits may lie in the future
 _ORDERS = {"dmy": "Day first", "mdy": "Month first", "ymd": "Year first"}
 _OPEN = r"^(?:[A-Za-z]+,? )?(\d\d?)([-/. ]) ?\d\d?[-/. ] ?(\d+)"
-_PER_SECOND, _SECONDS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}, {"min": 60, "h": 3600}
+_HOUR, _DAY = 3600, 86_400
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_SECONDS = {"min": 60, "h": _HOUR, "days": _DAY}
 _EARLIEST_EPOCH = 1e8  # 1973; smaller numbers are taken for elapsed time
 _SPREADSHEET_EPOCH = 25_569  # 1 January 1970, as spreadsheets count days
 _TICK_EPOCHS = {"ticks": 621_355_968e9, "filetime": 116_444_736e9}  # the same, in steps of 100 ns
@@ -36,7 +39,6 @@ _LOOKALIKES = (
     ("ticks", 6.276e17, 6.44e17, "nanoseconds", "ticks of .NET"),
     ("filetime", 1.227e17, 1.39e17, "nanoseconds", "file times of Windows"),
 )
-_HOUR, _DAY = 3600, 86_400
 _OFFSET = r"(?i)(?:^|GMT|UTC) ?([-+\u2212])(1[0-4]|0?\d)(?:(?::|(?<=\d\d))([0-5]\d))?(?!\.?\d)"
 _UTC = r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]| ?[-+]| ?\d+:)|^[z0]$"
 _VAGUE = r"\b(?:[ECMP][SD]?T|[CEW]ES?T|MES?Z|[BIJ]ST|AE[SD]T|\w+ Standard Time|(?i:gmt) ?\d+:\d+)\b"
@@ -59,6 +61,8 @@ class Clock:
         self._latest: dict[tuple[str, ...], float] = {}  # each series' last time
         self.is_dated = self.column.kind in ("date", "clock")
         self.is_daily = self.column.kind == "clock"  # times of day, with no date
+        has_no_hours = bool(re.search(_NO_HOURS, self._heading))
+        self._left_out = (_FIRST_DAY + "00:" * has_no_hours) * self.is_daily
         self.is_calendar = True  # not for a count of seconds into a recording
 
     def seconds(self) -> Floats:
@@ -153,7 +157,7 @@ class Clock:
         column, known = self.column, self._known.setdefault(order, {})
         unread = None if known else column.first(f"present({column.cell})")
         for attempt in range(_MOST_SPELLINGS):
-            found = unread and spelling(_FIRST_DAY * self.is_daily + unread[1], order)
+            found = unread and spelling(self._left_out + unread[1], order)
             if found and known.get(found) != (parsed := self._parsed(found)):
                 known[found] = parsed
             elif attempt:
@@ -163,7 +167,7 @@ class Clock:
         return seconds
 
     def _parsed(self, found: Spelling) -> str:
-        text = f"'{_FIRST_DAY}' || {self.column.cell}" if self.is_daily else self.column.cell
+        text = f"'{self._left_out}' || {self.column.cell}" if self.is_daily else self.column.cell
         for rewrite in found.rewrites:
             text = f"regexp_replace({text}, {literal(*rewrite)}, 'g')"
         time = f"try_strptime({text}, {literal(found.format)})"

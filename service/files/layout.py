@@ -122,8 +122,9 @@ def _is_within_numbers(mark: str, rows: list[Row], lines: list[str], options: Re
     name = next((whole[n] for n in reversed(range(first)) if kinds[n] != "missing"), "")
     if mark in name.replace(", ", "") or 10 * kinds[first:].count("text") > len(kinds):
         return False
+    pair = next((row for row in rows[first:] if row.filled > 1), None)  # "7," is one either way
     is_plain = all(re.fullmatch(_PLAIN_CELLS, number) for number in numbers)
-    if mark == " " or (name and (_is_known(name, options) or not is_plain)):
+    if mark == " " or not pair or (name and (_is_known(name, options) or not is_plain)):
         return bool(name)
     leads = [number.partition(",")[0] for number in numbers]
     is_counted = leads in ([str(start + n) for n in range(len(leads))] for start in (0, 1))
@@ -137,8 +138,7 @@ def _is_within_numbers(mark: str, rows: list[Row], lines: list[str], options: Re
     is_chosen = options.column or options.all_columns or options.exclude or options.stream_columns
     if options.decimal or (not name and (is_indexed or is_chosen or options.time_column)):
         return options.decimal == "comma"
-    row = next(row for row in rows[first:] if row.cells[1:])
-    doubt = f"{quoted(lines[row.line])} in row {row.number}"
+    doubt = f"{quoted(lines[pair.line])} in row {pair.number}"
     cause = f"{doubt} could be one number, or several columns could hold the values"
     one, two = (options.spell("decimal", choice) for choice in _ONE_OR_TWO)
     way = f"give {one} for a decimal comma, or {two} for two columns"

@@ -88,6 +88,7 @@ def test_a_file_reads_as_the_clean_one_however_it_was_saved(text):
         ("7", [7]),
         ("1\n2\n\n3\n", [1, 2, 3]),
         ("NA\n2\n", [np.nan, 2]),
+        ("4,\n9,\n", [4, 9]),
         ('value\n1\n""\n3\n', [1, np.nan, 3]),
         ("value\nNA\n", [np.nan]),
         ("value\n1,5\n2\n3,25\n", [1.5, 2, 3.25]),

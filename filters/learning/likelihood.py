@@ -189,7 +189,8 @@ def pays_apart(trial: Trial, first: int, second: int, figures: np.void) -> bool:
     distrust = min(trust.distrust([figures], len(index)), 0.2 * len(index))
     apart += MERGER_MARGIN - MERGER_DISTRUST * distrust
     drafts = [shares.sum(axis=0)[None], shares[:MAX_MODES]]
+    # Autoregression mimics any levels that last, so it is no rival to states that already fit.
     return all(
-        apart > value(fitted(trial, index, draft).converge(3))
+        apart > value(fitted(trial, index, draft, with_lags=not figures["fits"]).converge(3))
         for draft in drafts[: 1 if trial.block.space.family == CATEGORICAL else 2]
     )

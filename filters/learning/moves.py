@@ -54,6 +54,18 @@ def divided(structure: Structure, state: int, index: Ints, local: Trial) -> Stru
     return structure.edited(parts + [Part(piece) for piece in pieces], heirs=heirs)
 
 
+def redivided(structure: Structure, pair: tuple[int, int], index: Ints, local: Trial) -> Structure:
+    """A pair's rows go to three states or more. Each of the two continues in its commonest."""
+    parts, path = list(structure.trial.parts), structure.trial.path
+    pieces = {k: _spread(part.shares, index, len(path)) for k, part in enumerate(local.parts)}
+    heirs = [part.sources for part in parts] + [()] * (len(pieces) - 2)
+    for state in pair:
+        earliest = local.path[path[index] == state]
+        votes = np.bincount(earliest[: max(len(earliest) // 4, 8)], minlength=len(local.parts))
+        parts[state] = Part(pieces.pop(max(pieces, key=votes.tolist().__getitem__)))
+    return structure.edited(parts + [Part(piece) for piece in pieces.values()], heirs=heirs)
+
+
 def with_modes(structure: Structure, state: int, index: Ints, local: Trial) -> Structure:
     """A state has the modes that were fitted on its rows."""
     parts = list(structure.trial.parts)

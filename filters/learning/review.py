@@ -18,7 +18,7 @@ from sohmm.filters.learning.watch import Watch, is_one_stay, onset_rule
 # A run of odd values that has led nowhere in this many rows is how the stream is.
 LONGEST_ALARM = 128
 # Until then, it is looked into each time that it has grown by this share.
-ALARM_GROWTH = 0.6
+ALARM_GROWTH = 1.2
 # A search divides only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08
 # Nats a row of misfit at which a change of states counts as churn.
@@ -190,8 +190,8 @@ class Review:
         )
         if drifted := self._drifted(start):
             return drifted
+        search.cuts = schedule.cuts
         if (observed := int(learner.status["observed"])) >= schedule.next_division:
-            search.cuts = schedule.cuts
             smoothed, with_modes = start.trial.smoothed, schedule.are_modes_due(observed)
             recent = smoothed[:, -max(observed - schedule.divided, 1) :].sum(axis=1)
             for state in np.flatnonzero(recent > SUSPECT_SHARE * smoothed.sum(axis=1)).tolist():

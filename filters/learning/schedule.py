@@ -22,7 +22,7 @@ MOST_CUTS, FEWEST_CUTS = 6.0, 1.3
 ROUGH, ROUGH_WAIT = 0.1, 3.2
 # Seasons and modes are sought only in a search, once this share of the window is new. Roughness
 # puts them off more, by this power.
-SEASON_GROWTH, MODE_GROWTH, SLOWER = 0.15, 0.15, 1.3
+SEASON_GROWTH, MODE_GROWTH, SLOWER = 0.5, 0.5, 1.3
 # An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
 MOST_PATIENCE, PATIENCE_HALF_LIFE = 12, 1000.0
 # A division that falls this many nats short is given up. After this many values, one that falls

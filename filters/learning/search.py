@@ -34,6 +34,8 @@ FEW_ROWS = 384
 LEAST_DIVIDED = 16
 # A candidate is weighed against this many of the latest rows of the state that it left.
 PARENT_ROWS = 256
+# A pair with less misfit than this, in nats a row, is tried as more states before it is merged.
+NEAR_FIT = 0.4
 # Spreads within which some rows are at a state's level.
 SAME_LEVEL = 2.0
 
@@ -186,8 +188,22 @@ class Search:
                     or references(structure).are_apart(a, b)
                 )
             ):
-                return moves.joined(structure, a, b)
+                joined = moves.joined(structure, a, b)
+                is_free = holds[a] == holds[b] == FREE and self.cuts and not is_spent[pair]
+                is_near_fit = is_free and figures[pair]["misfit"] < NEAR_FIT
+                return (is_near_fit and self._redivided(structure, a, b, joined)) or joined
         return None
+
+    def _redivided(self, old: Structure, a: int, b: int, joined: Structure) -> Structure | None:
+        """Two states may have lost their gap only by sharing a third that lies between them."""
+        index, shares = own_rows(joined.trial, a)
+        if len(index) < LEAST_DIVIDED:
+            return None
+        best = self._best_pieces(Division(joined, a, index, shares))
+        if best is None or best.model.states < 3:
+            return None
+        new = moves.redivided(old, (a, b), index, best)
+        return new if self._stands(old, new) and _is_sound(new) else None
 
     def departure(self, structure: Structure, latest: Ints) -> Structure | None:
         """A state has drifted from its reference, so its latest rows become a new one."""

@@ -22,6 +22,8 @@ from sohmm.filters.numerics.compiled import kernel
 LEAST_GAP, MOST_GAP, VISITS_POWER = 0.25, 2.0, 0.65
 # Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
 UNLIKE = 5.0
+# A lower ratio will do if just one of them is plain noise, with this little misfit a row.
+UNLIKE_NOISE, NOISE_MISFIT = 2.5, 0.05
 # With this many rows a visit, the narrower of their spreads is the measure.
 LONG = 256
 # Beyond this many states, plain ones that are this many spreads apart are taken to have this gap.
@@ -114,9 +116,10 @@ class Structure:
         apart, ratio, aside = _distances(model, space)
         # A season that suits one state can blur the other, though its level has long been far off.
         are_long = self.sizes[all_pairs(self.states)].min(axis=1) > LONG * self.contrast["visits"]
-        return np.asarray(
-            (np.maximum(np.where(are_long, aside, apart), ratio) > UNLIKE) & self._are_lasting
-        )
+        are_unlike = np.maximum(np.where(are_long, aside, apart), ratio) > UNLIKE
+        is_noise = model.is_white() & (self.misfits < NOISE_MISFIT * self.sizes)
+        are_unlike |= (ratio > UNLIKE_NOISE) & (is_noise[all_pairs(self.states)].sum(axis=1) == 1)
+        return np.asarray(are_unlike & self._are_lasting)
 
     @property
     def is_new(self) -> Flags:

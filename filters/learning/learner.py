@@ -35,7 +35,7 @@ WARM_UP_REACH = 10.0
 MOST_EVIDENCE = 16384
 # EM looks again once a state has gained this share of its evidence; with more than a few
 # states, much more, as each look costs more and there are more to ask for one.
-GROWTH, LEAST_GROWTH, FEW_STATES = 0.6, 5.5, 8
+GROWTH, LEAST_GROWTH, FEW_STATES = 0.3, 5.5, 8
 # States that are plain noise need few rows revisited once they have stood for this many values.
 SETTLED, FEWEST_ROWS = 12_000, 512
 # Many of them can afford no more rows than make this product, down to one block of the ladder.

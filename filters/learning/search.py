@@ -185,7 +185,7 @@ class Search:
                 is_spent[pair]
                 or not (
                     likelihood.pays_apart(structure.trial, a, b, figures[pair])
-                    or references(structure).are_apart(a, b)
+                    or (not structure.take_turns[pair] and references(structure).are_apart(a, b))
                 )
             ):
                 joined = moves.joined(structure, a, b)

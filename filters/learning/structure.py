@@ -26,6 +26,8 @@ UNLIKE = 5.0
 UNLIKE_NOISE, NOISE_MISFIT = 2.5, 0.05
 # With this many rows a visit, the narrower of their spreads is the measure.
 LONG = 256
+# States take turns if they have had this many visits, briefer than the second figure.
+TURNS, BRIEF = 4, 16
 # Beyond this many states, plain ones that are this many spreads apart are taken to have this gap.
 FEW_STATES, REMOTE, REMOTE_GAP = 4, 8.0, 8.0
 # Where the usual gap is wider than this, a birth needs more by this power, up to a limit.
@@ -89,6 +91,17 @@ class Structure:
         needed = np.minimum(LEAST_GAP * self.contrast["visits"] ** VISITS_POWER, MOST_GAP)
         return np.asarray(self.gaps / needed)
 
+    @cached_property
+    def stays(self) -> Floats:
+        """For each pair, roughly the rows that a visit to the smaller has lasted."""
+        a, b = self.sizes[all_pairs(self.states)].T
+        return np.asarray(np.minimum(a, b) / self.contrast["visits"])
+
+    @property
+    def take_turns(self) -> Flags:
+        """Such pairs have picked their own rows, so their levels would differ in any case."""
+        return np.asarray((self.contrast["visits"] >= TURNS) & (self.stays < BRIEF))
+
     @property
     def _are_lasting(self) -> Flags:
         return np.asarray(self.contrast["memory"] > 0.5)
@@ -115,11 +128,11 @@ class Structure:
             return np.zeros(len(self.gaps), bool)
         apart, ratio, aside = _distances(model, space)
         # A season that suits one state can blur the other, though its level has long been far off.
-        are_long = self.sizes[all_pairs(self.states)].min(axis=1) > LONG * self.contrast["visits"]
+        are_long = self.stays > LONG
         are_unlike = np.maximum(np.where(are_long, aside, apart), ratio) > UNLIKE
         is_noise = model.is_white() & (self.misfits < NOISE_MISFIT * self.sizes)
         are_unlike |= (ratio > UNLIKE_NOISE) & (is_noise[all_pairs(self.states)].sum(axis=1) == 1)
-        return np.asarray(are_unlike & self._are_lasting)
+        return np.asarray(are_unlike & self._are_lasting & ~self.take_turns)
 
     @property
     def is_new(self) -> Flags:

@@ -35,7 +35,7 @@ STEP_FAVOUR = 1.6
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
 # rows, which is too vague to be far from anything, or from one whose level it has left behind.
 VETO, SMALL_VETO = 0.85, 0.5
-# One that cannot be their home, though it is too broad to have a gap from them, leaves this share.
+# If most columns have plainly moved, such a state leaves a birth at least this share of its gap.
 OVERRULED = 0.7
 # A break that has this share of a gap gets another look once its rows have grown by the second.
 NEAR, FOLLOW = 0.7, 0.4
@@ -119,16 +119,16 @@ class Watch:
 
     def _among_others(self, row: int, widest: float, hurdle: float) -> tuple[float, int | None]:
         """The gap that counts for a birth, and the known state that the rows are in, if any."""
-        homes, is_far = self._lying_ahead(row)
-        is_brief = self.values.shape[1] - row <= LONGEST_BURST
+        homes, moved = self._lying_ahead(row)
         if widest <= hurdle and not homes.any():
             return widest, None
         each, is_vague = self._from_each(row)
-        is_weak = is_vague | (is_far & is_brief & ~homes)
-        vetoes = np.fmax(
-            each / np.where(is_weak, SMALL_VETO, VETO), OVERRULED * widest * (is_weak & is_far)
-        )
-        least, nearest = vetoes[~np.isnan(each)].min(initial=widest), int(np.argsort(each)[0])
+        is_far = moved[-1] > PLAIN and self.values.shape[1] - row <= LONGEST_BURST
+        is_weak = is_vague | (is_far & ~homes)
+        vetoes = each / np.where(is_weak, SMALL_VETO, VETO)
+        if moved[(len(moved) - 1) // 2] > PLAIN:
+            vetoes = np.maximum(vetoes, OVERRULED * widest * is_weak)
+        least, nearest = np.fmin.reduce(vetoes, initial=widest), int(np.argsort(each)[0])
         most = VETO * hurdle if widest > hurdle else RETURNING * widest
         is_home = homes[nearest] and each[nearest] < most and not is_vague[nearest]
         return least, nearest if is_home else None
@@ -165,17 +165,18 @@ class Watch:
         moved, states = self._moved(*self._level(row))
         return bool(abs(moved) > max(PLAIN, FAR * np.ptp(states)))
 
-    def _lying_ahead(self, row: int) -> tuple[Flags, bool]:
-        """The states that the level has gone toward, and whether it has plainly moved.
+    def _lying_ahead(self, row: int) -> tuple[Flags, Floats]:
+        """The states that the level has gone toward, and the spreads that its columns have moved, in order.
 
         A few rows of one rhythm may be like a phase of any other, so only a level shows a return.
         """
         if self.space.family == CATEGORICAL:
-            return np.arange(self.model.states) != self.rows.paths[1][-1], False
+            return np.arange(self.model.states) != self.rows.paths[1][-1], np.zeros(1)
         apart, spreads = self._level(row)
         moved, states = self._moved(apart, spreads)
         is_ahead = (states * moved > NEARER * moved**2) & (NEARER * np.abs(states) < abs(moved))
-        return is_ahead & (np.abs(apart) < UNLIKE * spreads).all(axis=1), abs(moved) > PLAIN
+        distances = np.sort(np.abs(apart) / spreads)
+        return is_ahead & (distances[:, -1] < UNLIKE), distances[self.rows.paths[1][-1]]
 
 
 def is_one_stay(path: Ints, row: int) -> bool:

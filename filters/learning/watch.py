@@ -166,7 +166,7 @@ class Watch:
         return bool(abs(moved) > max(PLAIN, FAR * np.ptp(states)))
 
     def _lying_ahead(self, row: int) -> tuple[Flags, Floats]:
-        """The states that the level has gone toward, and the spreads that its columns have moved, in order.
+        """The states that the level has gone to, and the spreads that its columns moved, sorted.
 
         A few rows of one rhythm may be like a phase of any other, so only a level shows a return.
         """

@@ -44,6 +44,8 @@ REPEATED = 0.005
 FEW_SYMBOLS = 8
 # Among several pieces, this share of the pairs must be regimes. Rare neighbours show no memory.
 LASTING_SHARE = 0.7
+# Distinct pieces that are only modes fall a nat shorter for each so many rows: more will not help.
+MODES_ROWS = 15
 # A state that never lasts, or a mode, needs this share of the rows.
 LEAST_SHARE = 0.02
 
@@ -117,7 +119,11 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margi
     are_regimes &= sum(lasting) >= LASTING_SHARE * len(lasting)
     rest = gain - BIRTH_MARGIN - BIRTH_DISTRUST * trust.distrust(figures, len(path), elsewhere)
     rest -= margin.near if nearest < trust.HALVES else margin.far
-    return rest if are_regimes else min(rest, 0.0) - 1
+    return (
+        rest
+        if are_regimes
+        else min(rest, 0.0) - 1 - (nearest > trust.FAINT) * len(path) / MODES_ROWS
+    )
 
 
 @kernel

@@ -25,8 +25,6 @@ SUSPECT_SHARE = 0.08
 UNSOUND = 0.5
 # The share of a whole drift that a birth can come of.
 PRESSED = 0.3
-# The share of a birth's gap at which a break in plain noise is put to EM.
-NEARLY = 0.8
 
 
 class Review:
@@ -34,6 +32,8 @@ class Review:
         self.learner, self.reason, self._search = learner, reason, search
         self.revision: Revision | None = None
         self.observed, self.onset, self.proposed = int(learner.status["observed"]), 0, 0
+        self.is_record = False
+        """Whether an alarm has outlasted those that lately led nowhere."""
         self.drifted: dict[int, Floats] = {}
         """States whose reference was renewed, each with its mean before."""
 
@@ -64,7 +64,7 @@ class Review:
         found = watch.onset(rule, since, self.proposed, learner.support)
         status["scan"], status["patience"] = (
             self.observed + min(wait, watch.again),
-            schedule.patience,
+            schedule.scan_patience,
         )
         schedule.onset_chance = doubt.chance_of_onset(watch.nearest)
         if found and found.state is not None:
@@ -76,8 +76,6 @@ class Review:
         elif self.reason == run.CANDIDATE and self._is_dismissed(watch):
             learner.refuse(int(rows.paths[1][self.proposed - 1]))
             self.proposed, self.reason = 0, run.SCAN
-        elif is_white and watch.nearest > NEARLY:  # Likelihood may make up the rest.
-            self.proposed = watch.nearest_row
         elif self.reason != run.CANDIDATE and not is_white and schedule.roughness > 0.5:
             self.proposed = 0  # Plain pieces would be no match for its autoregression.
         if learner.explainer().is_calendar_due():
@@ -87,6 +85,7 @@ class Review:
             or self.onset
             or (
                 is_white
+                and self.is_record
                 and is_one_stay(rows.paths[1], self.proposed)
                 and watch.may_be_state(self.proposed, learner.support)
             )
@@ -126,7 +125,7 @@ class Review:
             is_unsound = structure.states < start.states or structure.misfit > UNSOUND
             merged = max(start.states - structure.states, 0) * (not revision)
             schedule.note_change(observed, is_unsound, merged)
-            status["patience"] = schedule.patience
+            status["patience"] = schedule.scan_patience
             self._calm()
         schedule.more, schedule.fewer = doubt.weigh(structure, observed, search.best_surplus)
         schedule.salience = structure.salience
@@ -155,7 +154,7 @@ class Review:
             return 0
         if self.observed >= status["calm_until"]:
             status["calm_until"] = self.observed + max(int(ALARM_GROWTH * length), 2)
-            self.learner.schedule.note_alarm(length)
+            self.is_record = self.learner.schedule.note_alarm(length)
         return max(len(slots) - length, 1)
 
     def _calm(self) -> None:

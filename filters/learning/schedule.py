@@ -70,7 +70,7 @@ class Schedule:
     roughness: float = 0.0
     """From 0 to 1."""
     patience: float = 0.0
-    """Values that an alarm must last."""
+    """Values that an alarm must last to be put to EM. A scan needs no more than MOST_PATIENCE."""
     scanned: int = 0
     seasoned: int = 0
     remoded: int = 0
@@ -108,8 +108,14 @@ class Schedule:
         self.patience *= 0.5 ** (max(since, 0) / PATIENCE_HALF_LIFE)
         return since
 
-    def note_alarm(self, length: int) -> None:
-        self.patience = max(self.patience, min(length + 1, MOST_PATIENCE))
+    def note_alarm(self, length: int) -> bool:
+        """Return whether it has outlasted those that lately led nowhere."""
+        before, self.patience = self.patience, max(self.patience, length + 1)
+        return length >= before
+
+    @property
+    def scan_patience(self) -> float:
+        return min(self.patience, MOST_PATIENCE)
 
     def is_season_due(self, observed: int) -> bool:
         if is_due := observed - self.seasoned >= SEASON_GROWTH * self._usual_wait(observed):

@@ -65,7 +65,6 @@ class Watch:
     """The same where states differ vastly, unless it is as far in level as they are."""
     nearest: float = 0.0
     """The largest share of what it needed that a break had, among those turned down."""
-    nearest_row: int = 0
     again: float = math.inf
     """Values after which one of those is worth another look."""
 
@@ -106,8 +105,7 @@ class Watch:
                         return Onset(row, home)
             if least > hurdle:
                 return Onset(row, None)
-            if least / hurdle > self.nearest:
-                self.nearest, self.nearest_row = least / hurdle, row
+            self.nearest = max(self.nearest, least / hurdle)
         return None
 
     def may_be_state(self, row: int, support: int) -> bool:

@@ -80,17 +80,9 @@ class Review:
             self.proposed = 0  # Plain pieces would be no match for its autoregression.
         if learner.explainer().is_calendar_due():
             self.revision = revising.by_calendar(learner, self.search.holds)
-        return bool(
-            self.reason != run.SCAN
-            or self.onset
-            or (
-                is_white
-                and self.is_record
-                and is_one_stay(rows.paths[1], self.proposed)
-                and watch.may_be_state(self.proposed, learner.support)
-            )
-            or self.revision
-        )
+        is_odd = is_white and self.is_record and is_one_stay(rows.paths[1], self.proposed)
+        is_odd = is_odd and watch.may_be_state(self.proposed, learner.support)
+        return bool(self.reason != run.SCAN or self.onset or is_odd or self.revision)
 
     def run(self, may_move: bool) -> Structure:
         """Return the states as they now are. They may not move while labels are being replayed."""

@@ -8,8 +8,9 @@ from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning.stream import WINDOW
 
 # A scan is due each time the stream has grown by this share, up to the usual gap, which lengthens
-# while nothing changes. An alarm calls one sooner.
+# to a share of the time that nothing has changed. An alarm calls one sooner.
 SCAN_GROWTH, LEAST_GAP, USUAL_SCAN_GAP, LONGEST_SCAN_GAP = 0.12, 6, 80, 1024
+QUIET_SHARE = 0.025
 # Likewise a search, which takes EM.
 SEARCH_GROWTH, SHORTEST_SEARCH_GAP, LONGEST_SEARCH_GAP = 0.2, 5, 32768
 FIRST_SEARCH = 16
@@ -97,8 +98,8 @@ class Schedule:
         return round(MOST_CUTS * math.pow(FEWEST_CUTS / MOST_CUTS, self.roughness))
 
     def scan_gap(self, observed: int) -> int:
-        longest = min(
-            max(USUAL_SCAN_GAP, (observed - self.changed) // USUAL_SCAN_GAP), LONGEST_SCAN_GAP
+        longest = max(
+            USUAL_SCAN_GAP, min(QUIET_SHARE * (observed - self.changed), LONGEST_SCAN_GAP)
         )
         return int(max(LEAST_GAP, min(SCAN_GROWTH * observed, longest)))
 

@@ -12,7 +12,9 @@ from sohmm.filters.learning.structure import Structure
 
 # After this many values, a faint state is half as likely to be hiding as it was at first. Where all
 # known states are plainly apart, faint ones are not expected, and the second figure applies.
-FAINT_PATIENCE, PLAIN_PATIENCE = 20.0, 1.1
+FAINT_PATIENCE, PLAIN_PATIENCE = 15.0, 2.0
+# On true HMMs, any doubt that is more than slight has hidden up to this much more.
+SLIGHT, UNDERSTATED = 0.05, 0.4
 # Chances below this are left out.
 NEGLIGIBLE = 1e-4
 
@@ -41,7 +43,9 @@ def weigh(structure: Structure, observed: int, best_surplus: float) -> tuple[flo
     least = min((standing for standing in faint if not math.isnan(standing)), default=math.inf)
     doubt = max(-math.expm1(-10 * max(misfit, 0.0)), patience / (patience + observed))
     fewer = 0.3 * _logistic(2 * (1 - least)) * doubt
-    return 1 - math.prod(1 - chance for chance in reasons), fewer
+    more = 1 - math.prod(1 - chance for chance in reasons)
+    excess = max(more - SLIGHT, 0.0)
+    return more + (1 - more) * UNDERSTATED * excess / (excess + SLIGHT), fewer
 
 
 def chance_of_onset(gap: float) -> float:

@@ -45,7 +45,7 @@ FEW_SYMBOLS = 8
 # Among several pieces, this share of the pairs must be regimes. Rare neighbours show no memory.
 LASTING_SHARE = 0.7
 # Distinct pieces that are only modes fall a nat shorter for each so many rows: more will not help.
-MODES_ROWS = 15
+MODES_ROWS = 80
 # A state that never lasts, or a mode, needs this share of the rows.
 LEAST_SHARE = 0.02
 
@@ -195,8 +195,7 @@ def pays_apart(trial: Trial, first: int, second: int, figures: np.void) -> bool:
     distrust = min(trust.distrust([figures], len(index)), 0.2 * len(index))
     apart += MERGER_MARGIN - MERGER_DISTRUST * distrust
     drafts = [shares.sum(axis=0)[None], shares[:MAX_MODES]]
-    # Autoregression mimics any levels that last, so it is no rival to states that already fit.
     return all(
-        apart > value(fitted(trial, index, draft, with_lags=not figures["fits"]).converge(3))
+        apart > value(fitted(trial, index, draft).converge(3))
         for draft in drafts[: 1 if trial.block.space.family == CATEGORICAL else 2]
     )

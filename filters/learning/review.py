@@ -11,13 +11,12 @@ from sohmm.filters.learning import doubt, fleet, gap, moves, revising, staircase
 from sohmm.filters.learning.explaining import Revision
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
+from sohmm.filters.learning.schedule import LONGEST_ALARM
 from sohmm.filters.learning.search import FREE, Search
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.watch import Watch, is_one_stay, onset_rule
 
-# A run of odd values that has led nowhere in this many rows is how the stream is.
-LONGEST_ALARM = 128
-# Until then, it is looked into each time that it has grown by this share.
+# A run of odd values is looked into each time that it has grown by this share.
 ALARM_GROWTH = 1.2
 # A search divides only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08

@@ -23,9 +23,11 @@ MOST_CUTS, FEWEST_CUTS = 6.0, 1.3
 ROUGH, ROUGH_WAIT = 0.1, 3.2
 # Seasons and modes are sought only in a search, once this share of the window is new. Roughness
 # puts them off more, by this power.
-SEASON_GROWTH, MODE_GROWTH, SLOWER = 0.5, 0.5, 1.3
+SEASON_GROWTH, MODE_GROWTH, SLOWER = 0.15, 0.4, 1.3
 # An alarm must outlast those that have lately led nowhere, up to this length, which then fades.
 MOST_PATIENCE, PATIENCE_HALF_LIFE = 12, 1000.0
+# One that has lasted this long is how the stream is.
+LONGEST_ALARM = 128
 # A division that falls this many nats short is given up. After this many values, one that falls
 # further short also makes the next wait.
 HOPE, DIVIDED_OFTEN = 10.0, 600
@@ -111,7 +113,7 @@ class Schedule:
 
     def note_alarm(self, length: int) -> bool:
         """Return whether it has outlasted those that lately led nowhere."""
-        before, self.patience = self.patience, max(self.patience, length + 1)
+        before, self.patience = self.patience, max(self.patience, min(length + 1, LONGEST_ALARM))
         return length >= before
 
     @property

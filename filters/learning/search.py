@@ -189,7 +189,7 @@ class Search:
                 )
             ):
                 joined = moves.joined(structure, a, b)
-                is_free = holds[a] == holds[b] == FREE and self.cuts and not is_spent[pair]
+                is_free = holds[a] == holds[b] == FREE and not is_spent[pair]
                 is_near_fit = is_free and figures[pair]["misfit"] < NEAR_FIT
                 return (is_near_fit and self._redivided(structure, a, b, joined)) or joined
         return None

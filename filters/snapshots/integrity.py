@@ -21,7 +21,7 @@ from sohmm.filters.inference.window import LARGEST
 from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.memory import ARCHIVED_ROWS
-from sohmm.filters.learning.schedule import MOST_CHURN, MOST_PATIENCE, Schedule
+from sohmm.filters.learning.schedule import LONGEST_ALARM, MOST_CHURN, Schedule
 
 _HUGE = 2**60
 _MAY_BE_NAN = {
@@ -49,7 +49,7 @@ _BOUNDED = {
     "baseline.profile": 4 * LARGEST, "archive.time": limits.MAX_SECONDS,
     "marks.time": limits.MAX_SECONDS, "status.tick": 2 * limits.MAX_SECONDS, "mixture.tail": 0.49,
 }  # fmt: skip
-_MOST = dict.fromkeys(("churn", "regrets", "salience"), MOST_CHURN) | {"patience": MOST_PATIENCE}
+_MOST = dict.fromkeys(("churn", "regrets", "salience"), MOST_CHURN) | {"patience": LONGEST_ALARM}
 _CHANCES = ("status.birth", "mixture.weight", "hazards", "probabilities")
 _NOT_NEGATIVE = (
     "level.weight", "lagged.weight", "mixture.weight", "particles.weight", ".count", ".moves",

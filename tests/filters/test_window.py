@@ -19,11 +19,14 @@ def test_skipped_slots_pass_as_missing_values_would(kind, dynamics, longest):
     present = random.random(len(TRUTH)) > 0.1
     present[0], present[200 : 200 + longest] = True, False
     slots = np.flatnonzero(present)
-    explicit = stream.fresh().update_many(
-        [value if here else None for value, here in zip(stream.values, present, strict=True)]
+    jittered = 1.8e9 + 300 * np.arange(len(TRUTH)) + random.uniform(-40, 40, len(TRUTH))
+    explicit = stream.fresh(interval=300).update_many(
+        [value if here else None for value, here in zip(stream.values, present, strict=True)],
+        jittered,
     )
-    jittered = 1.8e9 + 300 * slots + random.uniform(-40, 40, len(slots))
-    skipping = stream.fresh(interval=300).update_many([stream.values[t] for t in slots], jittered)
+    skipping = stream.fresh(interval=300).update_many(
+        [stream.values[t] for t in slots], jittered[slots]
+    )
     assert skipping.t.tolist() == list(range(len(slots)))
     assert skipping.state.tolist() == explicit.state[slots].tolist()
     differences = np.abs(skipping.log_predictive - explicit.log_predictive[slots])

@@ -30,6 +30,10 @@ from sohmm.filters.learning.trial import Trial
 FREE, GIVEN, NAMED = range(3)
 # A rough state is first divided on this many of its latest rows.
 FEW_ROWS = 384
+# It gives up its past for as few as this, where another needs PARENT_ROWS.
+ROUGH_ROWS = 96
+# This many ways to divide a state are tried among the others, as the best may have a stray piece.
+TRIED = 2
 # Fewer rows than this are not divided: a plain step among them is a candidate anyway.
 LEAST_DIVIDED = 16
 # A candidate is weighed against this many of the latest rows of the state that it left.
@@ -124,41 +128,48 @@ class Search:
         """States that take turns within this one, or else other modes for it."""
         trial = structure.trial
         older = trial.model.by_state(trial.model.past.level.count)[state]
-        if np.count_nonzero(trial.path == state) < max(LEAST_DIVIDED, min(older, PARENT_ROWS)):
+        size = np.count_nonzero(trial.path == state)
+        is_rough = structure.misfits[state] > ROUGH * size
+        if size < max(LEAST_DIVIDED, min(older, ROUGH_ROWS if is_rough else PARENT_ROWS)):
             return None
         is_free, (index, shares) = self._holds(structure)[state] == FREE, own_rows(trial, state)
         # Where the density fits badly only plain states are believed, and few rows show those.
-        few = slice(-FEW_ROWS if structure.misfits[state] > ROUGH * len(index) else 0, None)
+        few = slice(-FEW_ROWS if is_rough else 0, None)
         tried = Division(structure, state, index[few], shares[:, few])
-        best = self._best_pieces(tried) if is_free else None
-        if (best is not None or tried.is_promising) and len(tried.index) < len(index):
+        earning = self._earning(tried) if is_free else []
+        if (earning or tried.is_promising) and len(tried.index) < len(index):
             tried = Division(structure, state, index, shares)
-            best = self._best_pieces(tried)
-        if best is not None:
-            new = moves.divided(structure, state, index, best)
-            # A piece may be more of a state that exists already.
-            while (
-                twins := new.of_new(new.contrast)["visibility"] < trust.KEEPING * trust.VISIBILITY
-            ).any():
-                new = moves.joined(new, *new.of_new(all_pairs(new.states))[twins.argmax()].tolist())
-            # A few stray rows of a neighbour must not grow into its replacement.
-            held, kept = (np.bincount(s.trial.path, minlength=new.states) for s in (structure, new))
-            is_usurped = np.delete(2 * kept < held - LEAST_SUPPORT, state).any()
-            # An old state does not give up its past only to pass some rows to another.
-            is_idle = new.states == structure.states and structure.has_past[state]
-            if not (is_usurped or is_idle) and self._stands(structure, new) and _is_sound(new):
+            earning = self._earning(tried)
+        for pieces in earning[:TRIED]:
+            if new := self._divided(structure, state, index, pieces):
                 self.best_surplus = -math.inf
                 return new
         if with_modes and tried.modal is not None:
             return moves.with_modes(structure, state, tried.index, tried.modal)
         return None
 
-    def _best_pieces(self, division: Division) -> Trial | None:
-        best, most = None, 0.0
-        for pieces, gain, earned in division.attempts(self.least_stay, self.margin, self.cuts):
-            self.best_surplus = max(self.best_surplus, earned)
-            best, most = (pieces, gain) if earned > 0 and gain > most else (best, most)
-        return best
+    def _earning(self, division: Division) -> list[Trial]:
+        """The ways to divide that earn their place, the best first."""
+        attempts = list(division.attempts(self.least_stay, self.margin, self.cuts))
+        self.best_surplus = max([self.best_surplus, *(earned for _, _, earned in attempts)])
+        attempts.sort(key=lambda attempt: -attempt[1])
+        return [pieces for pieces, _, earned in attempts if earned > 0]
+
+    def _divided(self, old: Structure, state: int, index: Ints, pieces: Trial) -> Structure | None:
+        """If the pieces hold up among all the other states."""
+        new = moves.divided(old, state, index, pieces)
+        # A piece may be more of a state that exists already.
+        while (
+            twins := new.of_new(new.contrast)["visibility"] < trust.KEEPING * trust.VISIBILITY
+        ).any():
+            new = moves.joined(new, *new.of_new(all_pairs(new.states))[twins.argmax()].tolist())
+        # A few stray rows of a neighbour must not grow into its replacement.
+        held, kept = (np.bincount(s.trial.path, minlength=new.states) for s in (old, new))
+        is_usurped = np.delete(2 * kept < held - LEAST_SUPPORT, state).any()
+        # An old state does not give up its past only to pass some rows to another.
+        is_idle = new.states == old.states and old.has_past[state]
+        is_sound = not (is_usurped or is_idle) and self._stands(old, new) and _is_sound(new)
+        return new if is_sound else None
 
     def merger(
         self, structure: Structure, references: Callable[[Structure], References]
@@ -199,10 +210,10 @@ class Search:
         index, shares = own_rows(joined.trial, a)
         if len(index) < LEAST_DIVIDED:
             return None
-        best = self._best_pieces(Division(joined, a, index, shares))
-        if best is None or best.model.states < 3:
+        earning = self._earning(Division(joined, a, index, shares))
+        if not earning or earning[0].model.states < 3:
             return None
-        new = moves.redivided(old, (a, b), index, best)
+        new = moves.redivided(old, (a, b), index, earning[0])
         return new if self._stands(old, new) and _is_sound(new) else None
 
     def departure(self, structure: Structure, latest: Ints) -> Structure | None:

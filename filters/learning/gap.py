@@ -18,7 +18,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import Space
-from sohmm.filters.inference.ladder import LEVEL, SLOPE, Ladder, block_count, feature_floor
+from sohmm.filters.inference.ladder import LEVEL, SLOPE, SPREAD, Ladder, block_count, feature_floor
 from sohmm.filters.learning.samples import LEAST_BLOCKS, MOST_BLOCKS, Sample
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import allocating, inlined, inner
@@ -30,19 +30,20 @@ from sohmm.filters.numerics.structs import struct
 class Criterion(NamedTuple):
     """The constants of the gap. They were fitted on the series that docs/accuracy.md lists."""
 
-    blur: float = 30.0
+    blur: float = 24.0
     """Variances between states whose visits are brief..."""
     lasting: float = 2.0
     """...which means this many blocks. Longer visits need fewer in proportion."""
     wander: float = 66.0
     """Multiples of the variance between a state's quarters."""
-    level_chance: float = 4.8
+    level_chance: float = 9.0
+    slope_chance: float = 8.0
     shape_chance: float = 16.0
-    """Squared standard errors, in blocks of 16, for level and slope, and for other features."""
+    """Squared standard errors, in blocks of 16, for a level, a slope and any other feature."""
     level_tilt: float = 0.32
     shape_tilt: float = 1.05
-    """Each falls as this power of the width, since wide blocks give fewer chances to be fooled."""
-    single: float = 0.6
+    """These fall as this power of the width, since wide blocks give fewer chances to be fooled."""
+    single: float = 0.42
     """What single values need, as a share of what blocks of four do."""
     columns: float = 0.18
     """Each rises by this share for every e-fold more columns."""
@@ -105,11 +106,12 @@ def _smoothness(ladder: Ladder, rung: int, out: Floats) -> None:
 
 
 @inlined
-def confidence(rule: Criterion, rung: int, lines: int) -> tuple[float, float]:
-    """The squared standard errors that a level or slope needs, and that another feature does."""
+def confidence(rule: Criterion, rung: int, lines: int) -> tuple[float, float, float]:
+    """The squared standard errors that a level, a slope and any other feature need."""
     width, choice = 2.0 ** (max(rung, 1) - 3), 1 + rule.columns * math.log(lines)
     level = rule.level_chance * width**-rule.level_tilt * (1.0 if rung else rule.single)
-    return level * choice, rule.shape_chance * width**-rule.shape_tilt * choice
+    shape = rule.shape_chance * width**-rule.shape_tilt
+    return level * choice, rule.slope_chance * choice, shape * choice
 
 
 @allocating
@@ -136,7 +138,7 @@ def compare(
         out.variances[1, f] = vb = own_b + (pooled - own_b) * rule.pooling / (free_b + rule.pooling)
         out.error[f], dof = va / free_a + vb / free_b, rule.freedom * (free_a + free_b)
         out.wander[f] = (na * a.slow[f] + nb * b.slow[f]) / (na + nb)
-        chance = out.error[f] * dof * (special.exp(min(needed[int(kind > SLOPE)] / dof, 30.0)) - 1)
+        chance = out.error[f] * dof * (special.exp(min(needed[min(kind, SPREAD)] / dof, 30.0)) - 1)
         ordinary = blur * (va + vb) / 2 + rule.wander * out.wander[f] + chance
         ordinary /= rule.slope if kind == SLOPE else 1.0
         out.gap[f] = abs(b.centre[f] - a.centre[f]) / math.sqrt(ordinary)

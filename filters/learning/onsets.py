@@ -6,7 +6,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import Space
-from sohmm.filters.inference.ladder import HOPS, RUNGS, SLOPE, block_count, feature_floor
+from sohmm.filters.inference.ladder import HOPS, RUNGS, SPREAD, block_count, feature_floor
 from sohmm.filters.learning.gap import Comparison, Criterion, compare, confidence, smoothness
 from sohmm.filters.learning.samples import (
     LEAST_BLOCKS,
@@ -190,7 +190,7 @@ def _best_break(
             strength, shifts[f] = plus(strength, shift * shift), max(shifts[f], shift)
         best, strongest = (i, strength) if strength >= strongest else (best, strongest)
     for f in range(features):
-        shifts[f] /= needed[1] if f >= (SLOPE + 1) * lines else needed[0]
+        shifts[f] /= needed[min(f // lines, SPREAD)]
     return best * (shifts[place_of_most(shifts)] > rule.screen), shifts
 
 

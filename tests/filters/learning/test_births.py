@@ -33,3 +33,15 @@ def test_a_turn_of_trend_is_named_within_forty_values(seed, request):
     labels = OnlineHMM().update_many(values).state
     assert labels[:150].max() == 1
     assert (labels[190:] == 2).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_broad_state_of_an_old_burst_does_not_hide_a_step(seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(20, 2, 2600)
+    values[900:960] += 120 * np.exp(-np.arange(60) / 20) * random.lognormal(0, 0.4, 60)
+    values += np.convolve(random.normal(size=2699), 0.9 ** np.arange(100), "valid")
+    values[2000:2400] += 30
+    labels = OnlineHMM().update_many(values).state
+    assert np.mean(labels[2030:2400] > 1) > 0.9
+    assert np.mean(labels[2430:] == 1) > 0.9

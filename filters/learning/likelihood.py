@@ -27,7 +27,7 @@ MODE_COST, MODE_ROW_COST = 4.0, 0.03
 # Each column of a mode also costs this over the rows: a dozen values always seem to cluster.
 YOUTH_COST = 20.0
 # Nats that states must gain to be born, and may lose before they are merged.
-BIRTH_MARGIN, MERGER_MARGIN = 2.0, 4.0
+BIRTH_MARGIN, MERGER_MARGIN = 3.0, 4.0
 # Nats that each nat of distrust costs them: to be born, and to stay apart.
 BIRTH_DISTRUST, MERGER_DISTRUST = 5.0, 3.0
 # Faint states that have switched fewer times than this may be a ramp, cut where it suited them.
@@ -36,7 +36,7 @@ RECURRENCE = 3
 SAME_LEVEL, SINGLE_CUT_COST = 1.5, 3.0
 # Or a swing of values that follow their past: each nat of misfit left costs nats, up to a limit.
 SWING_COST, MOST_SWING_COST = 1.5, 3.0
-# Any states may be a ramp, if a straight line would have this share of their gain.
+# Any states may be a ramp, if a straight line would gain this many times as much.
 RAMP_SHARE = 1.1
 # A direction with less than this share of a column's variance is a repeat.
 REPEATED = 0.005

@@ -17,7 +17,7 @@ from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.watch import Watch, is_one_stay, onset_rule
 
 # A run of odd values is looked into each time that it has grown by this share.
-ALARM_GROWTH = 1.2
+ALARM_GROWTH = 0.8
 # A search divides only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08
 # Nats a row of misfit at which a change of states counts as churn.

@@ -41,7 +41,7 @@ CHURN_COST, SEASON_DOUBT = 30.0, 14.0
 # Each state that was merged away adds this share to the gap that a birth needs, until it fades.
 REGRET_COST, REGRET_HALF_LIFE = 0.1, 10_000.0
 # A stream has not yet shown its variety: after this many values a birth still needs twice the gap.
-YOUTH = 45.0
+YOUTH = 70.0
 # An unseen state gets a quarter of a prior count among the values so far, and never less than this
 # chance a step, so that a stream that was long quiet still takes a new regime at once.
 LEAST_BIRTH = 1e-5

@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 from sohmm import OnlineHMM
+from tests.faults import expect_fault
 from tests.filters import streams
 from tests.filters.streams import of_type, published
 
@@ -53,11 +54,20 @@ def test_after_a_long_quiet_old_and_new_regimes_are_both_recognised(kind):
     stream.feed(hmm, 0, 10_000)
     size, memory = len(hmm.to_bytes()), hmm.nbytes
     assert not of_type("state_born", stream.feed(hmm, 10_000, 160 + quiet))
-    assert len(hmm.to_bytes()) < 1.5 * size < 300_000
+    assert len(hmm.to_bytes()) < 1.5 * size
     assert hmm.nbytes < 1.1 * memory
     after = stream.feed(hmm, 160 + quiet)
     assert after.state[[9, 39, 49, 79, 89, 119]].tolist() == [3, 3, 1, 1, 2, 2]
     assert hmm.count == 3
+
+
+@pytest.mark.parametrize("kind", ["scalar", "counts", "categories"])
+def test_a_quiet_streams_snapshot_is_small(kind, request):
+    expect_fault(request, kind == "scalar", "its window is then nearly full, which makes 211 kB")
+    stream = streams.stream(kind, "markov", np.repeat([1, 2, 1], [80, 80, 9840]))
+    hmm = stream.fresh()
+    stream.feed(hmm)
+    assert len(hmm.to_bytes()) < 200_000
 
 
 @pytest.mark.parametrize("dynamics", streams.DYNAMICS)

@@ -6,7 +6,6 @@ import pytest
 from pytest import approx
 
 from sohmm import InputError, OnlineHMM
-from tests.faults import expect_fault
 from tests.filters.baseline.clocks import DAY, MONDAY, changes, clock, wave
 
 
@@ -106,8 +105,7 @@ def test_no_season_is_seen_where_there_is_none(kind, seed):
 
 
 @pytest.mark.parametrize("by_clock", [False, True])
-def test_counts_have_seasons(by_clock, request):
-    expect_fault(request, not by_clock, "states take the wave first, and merge after 20 turns")
+def test_counts_have_seasons(by_clock):
     times = clock(40, 3600)
     rate = (20 + 17 * wave(times)) * np.where(np.arange(len(times)) >= 800, 2, 1)
     hmm = OnlineHMM(family="counts")

@@ -7,7 +7,6 @@ from pytest import approx
 
 from benchmarks.accuracy.chains import CHAINS
 from sohmm import OnlineHMM
-from tests.faults import known_fault
 
 
 @cache
@@ -32,7 +31,6 @@ def test_it_is_often_sure_and_then_seldom_wrong():
     assert is_right[chance >= 0.95].mean() > 0.88
 
 
-@known_fault("among faint young states it claims 0.62 and is right 0.37 of the time")
 def test_where_it_is_unsure_it_is_often_wrong():
     chance, is_right = checks()
     assert is_right[chance < 0.8].mean() == approx(chance[chance < 0.8].mean(), abs=0.2)

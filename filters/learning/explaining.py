@@ -164,7 +164,7 @@ class Explainer:
 
     def _age(self) -> float:
         """Seconds that the history and the window span; NaN without times."""
-        if math.isnan(now := self.window.clock["time"].item()):
+        if math.isnan(now := float(self.window.clock["time"][0])):
             return now
         longest = self.baseline.cycles[-1]
         began = longest.origin + longest.first * longest.width if len(longest.history) else math.inf

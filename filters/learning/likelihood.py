@@ -119,11 +119,9 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margi
     are_regimes &= sum(lasting) >= LASTING_SHARE * len(lasting)
     rest = gain - BIRTH_MARGIN - BIRTH_DISTRUST * trust.distrust(figures, len(path), elsewhere)
     rest -= margin.near if nearest < trust.HALVES else margin.far
-    return (
-        rest
-        if are_regimes
-        else min(rest, 0.0) - 1 - (nearest > trust.FAINT) * len(path) / MODES_ROWS
-    )
+    if are_regimes:
+        return rest
+    return min(rest, 0.0) - 1 - (nearest > trust.FAINT) * len(path) / MODES_ROWS
 
 
 @kernel

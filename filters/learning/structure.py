@@ -28,7 +28,7 @@ UNLIKE_NOISE, NOISE_MISFIT = 2.5, 0.05
 LONG = 256
 # States take turns if they have had this many visits, briefer than the second figure.
 TURNS, BRIEF = 4, 16
-# Beyond this many states, plain ones that are this many spreads apart are taken to have this gap.
+# Beyond this many states, those that are this many spreads apart are taken to have this gap.
 FEW_STATES, REMOTE, REMOTE_GAP = 4, 8.0, 8.0
 # Where the usual gap is wider than this, a birth needs more by this power, up to a limit.
 ORDINARY_GAP, SALIENCE_POWER, MOST_SALIENCE = 2.0, 0.4, 2.5

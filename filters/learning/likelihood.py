@@ -121,7 +121,7 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margi
     rest -= margin.near if nearest < trust.HALVES else margin.far
     if are_regimes:
         return rest
-    return min(rest, 0.0) - 1 - (nearest > trust.FAINT) * len(path) / MODES_ROWS
+    return float(min(rest, 0.0) - 1 - (nearest > trust.FAINT) * len(path) / MODES_ROWS)
 
 
 @kernel

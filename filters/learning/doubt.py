@@ -15,6 +15,8 @@ from sohmm.filters.learning.structure import Structure
 FAINT_PATIENCE, PLAIN_PATIENCE = 15.0, 2.0
 # On true HMMs, any doubt that is more than slight has hidden up to this much more.
 SLIGHT, UNDERSTATED = 0.05, 0.4
+# That alone never makes another count the likeliest, which takes a little more than this.
+EVEN = 0.58
 # Chances below this are left out.
 NEGLIGIBLE = 1e-4
 
@@ -45,7 +47,8 @@ def weigh(structure: Structure, observed: int, best_surplus: float) -> tuple[flo
     fewer = 0.3 * _logistic(2 * (1 - least)) * doubt
     more = 1 - math.prod(1 - chance for chance in reasons)
     excess = max(more - SLIGHT, 0.0)
-    return more + (1 - more) * UNDERSTATED * excess / (excess + SLIGHT), fewer
+    raised = more + (1 - more) * UNDERSTATED * excess / (excess + SLIGHT)
+    return max(more, min(raised, EVEN)), fewer
 
 
 def chance_of_onset(gap: float) -> float:

@@ -118,7 +118,9 @@ class Review:
             schedule.note_change(observed, is_unsound, merged)
             status["patience"] = schedule.scan_patience
             self._calm()
-        schedule.more, schedule.fewer = doubt.weigh(structure, observed, search.best_surplus)
+        # What has just earned a state is no sign of another.
+        surplus = -np.inf if structure.states > start.states else search.best_surplus
+        schedule.more, schedule.fewer = doubt.weigh(structure, observed, surplus)
         schedule.salience = structure.salience
         status["due"] = max(schedule.next_search, observed + 1)
         return structure

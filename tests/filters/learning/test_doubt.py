@@ -34,3 +34,10 @@ def test_it_is_often_sure_and_then_seldom_wrong():
 def test_where_it_is_unsure_it_is_often_wrong():
     chance, is_right = checks()
     assert is_right[chance < 0.8].mean() == approx(chance[chance < 0.8].mean(), abs=0.2)
+
+
+def test_a_plain_birth_leaves_its_own_count_the_likeliest():
+    hmm = OnlineHMM()
+    hmm.update_many([5.1, 4.9, 5.0, 5.2, 4.8, 5.1, 5.0, 4.9, 20.3, 19.8, 20.1, 20.0, 19.9, 20.2])
+    posterior = hmm.state_count().posterior
+    assert max(posterior, key=posterior.get) == hmm.count == 2

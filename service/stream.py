@@ -25,7 +25,7 @@ from sohmm.service.storage.rows import Change, Head, Source, first_known
 _LONGEST_REPLAY_SECONDS = 0.2
 _MORE_SECONDS_PER_BYTE = 1e-7  # so that writing a wide stream's snapshots stays a small cost
 _SLICE_SECONDS = 0.1  # of work between two chances to give up
-_FIRST_SLICE, _LONGEST_SLICE = 128, 8192
+_SHORTEST_SLICE, _FIRST_SLICE, _LONGEST_SLICE = 8, 128, 8192
 # Fewer records than this stay in the stream's row. A chunk of their own would dirty two more pages.
 _TAIL_BYTES = 440  # eight scalars
 # An engine grows as it learns, and the cache must keep count. A step as slow as this was a review.
@@ -53,7 +53,9 @@ class Stream:
         """Where batches run, if not in this process."""
         self._engine: OnlineHMM | Packed = engine
         self._receipt: Receipt | None = None
-        self._slice = _FIRST_SLICE
+        # With thousands of particles, the usual first slice would outlast the grace period.
+        is_costly = engine.settings.textbook or engine.settings.particles
+        self._slice = _SHORTEST_SLICE if is_costly else _FIRST_SLICE
         self._names: dict[int, str | None] = {}
         self._saved_outline = self._outline()
         self._change: Change | None = None
@@ -224,7 +226,7 @@ class Stream:
             fed = self._feed(Slice(values[part], moments, new_sequence and not start, detail))
             if (length := len(fed.records)) >= min(size, _FIRST_SLICE):
                 fitting = length * min(_SLICE_SECONDS / (fed.seconds or 1e-3), 4)
-                self._slice = int(min(max(fitting, 8), _LONGEST_SLICE))
+                self._slice = int(min(max(fitting, _SHORTEST_SLICE), _LONGEST_SLICE))
             yield fed
             start += size
             if start >= len(values):

@@ -194,7 +194,8 @@ class Review:
             if not (merged := search.merger(structure, learner.references)):
                 break
             structure = merged
-            if search.retried is None:  # What has merged in error would swallow its neighbours.
+            # What has merged in error would swallow its neighbours, and new states have no retrial.
+            if search.retried is None or structure.is_new.any():
                 break
         return structure
 

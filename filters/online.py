@@ -28,6 +28,7 @@ from sohmm.filters.forms.times import one_time, require_order, to_seconds
 from sohmm.filters.inference.layout import RESULT, Records
 from sohmm.filters.labels.covering import by_label
 from sohmm.filters.snapshots import container
+from sohmm.filters.textbook.engine import engine_for
 from sohmm.filters.view import View
 
 _FIGURES = [name for name in RESULT.names or () if name not in ("left", "onset")]
@@ -45,7 +46,7 @@ class OnlineHMM(View):
         family = declared.family or ("real" if declared.textbook else None)
         form = Form(family, len(declared.columns) if declared.columns else None, declared.columns)
         if declared.initial_model is None:
-            self._adopt(Engine(declared, form))
+            self._adopt(engine_for(declared)(declared, form))
         else:  # Only a stream that reads or writes a model waits for pydantic to load.
             from sohmm.filters.portable.start import start
 
@@ -129,7 +130,7 @@ class OnlineHMM(View):
         engine = self._engine
         parsed, form = self._parse(values)
         self._check_times(times, restart)
-        particles = int(engine.live.rules["owner_budget"][0])
+        particles = engine.live.rules.owner_budget
         if len(parsed) * particles * engine.live.cloud.count.shape[2] > limits.MAX_WORK:
             raise InputError(f"too many values at once for {particles} particles: send fewer")
         if form.family and form.dimension:
@@ -213,7 +214,7 @@ class OnlineHMM(View):
     @property
     def learning(self) -> bool:
         """Set to False to freeze the model: it goes on labelling, and learns nothing."""
-        return bool(self._engine.status["learning"])
+        return bool(self._engine.live.plan.learning)
 
     @learning.setter
     def learning(self, learning: bool) -> None:

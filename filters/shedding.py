@@ -6,7 +6,7 @@ falls due. Its owner must then throw it away, and go on from a snapshot and the 
 """
 
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from sohmm.filters.inference.ladder import WIDEST
 from sohmm.filters.inference.window import by_row
 from sohmm.filters.learning.memory import Memory
 from sohmm.filters.online import OnlineHMM
+from sohmm.filters.textbook.engine import TextbookEngine
 
 ROOM = 20
 """The values that a shed stream can take before its window has to grow."""
@@ -36,12 +37,16 @@ class _FilterOnly(Engine):
         return found
 
 
+class _TextbookFilterOnly(_FilterOnly, TextbookEngine):
+    pass
+
+
 class Shed(OnlineHMM):
     """Only for taking values, and for forecasts, which may differ slightly from the whole one's."""
 
     def __init__(self, whole: OnlineHMM) -> None:
         """`whole` is used up."""
-        engine = _FilterOnly.__new__(_FilterOnly)
+        engine = object.__new__(_TextbookFilterOnly if whole.settings.textbook else _FilterOnly)
         vars(engine).update(vars(whole._engine))
         self._adopt(engine)
         self.trim()
@@ -52,11 +57,11 @@ class Shed(OnlineHMM):
     def trim(self) -> None:
         """Keep the rows that the filter's lags and blocks reach."""
         live, clock = self._engine.live, self._engine.clock
-        size = int(clock["size"])
+        size = clock.size
         kept = min(size, max(WIDEST, int(live.window.spans[-1])))
         # The window is then full, and calls a review, at the same value as the whole one.
-        clock["size"], clock["capacity"] = kept, clock["capacity"] - (size - kept)
-        rows = {}
+        clock.size, clock.capacity = kept, clock.capacity - (size - kept)
+        rows: dict[str, Any] = {}
         for name, old in by_row(live.window).items():
             rows[name] = np.zeros((kept + ROOM, *old.shape[1:]), old.dtype)
             rows[name][:kept] = old[size - kept : size]

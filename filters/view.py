@@ -73,7 +73,7 @@ class View:
     def is_quick(self, n: int = 1) -> bool:
         """Whether the next `n` values should take well under a millisecond."""
         engine = self._engine
-        work = n * len(engine.live.constant) * int(engine.live.rules["owner_budget"][0])
+        work = n * len(engine.live.constant) * engine.live.rules.owner_budget
         return work <= _QUICK_WORK and not engine.review_is_near(n)
 
     def state_count(self) -> StateCount:
@@ -173,7 +173,7 @@ class View:
             "period": self.settings.period or (counted > 1) * counted,
             "cycles": [durations.to_text(cycle.seconds) for cycle in cycles],
             "min_duration": self.settings.min_duration or 1,
-            "particles": int(live.rules["owner_budget"][0]),
+            "particles": live.rules.owner_budget,
         }
 
     @property
@@ -187,16 +187,16 @@ class View:
 
     @property
     def last_time(self) -> float | None:
-        time = float(self._engine.clock["time"])
+        time = self._engine.clock.time
         return None if math.isnan(time) else time
 
     @property
     def state(self) -> int | None:
-        return int(self._engine.status["leader"]) or None
+        return self._engine.live.published.leader or None
 
     @property
     def count(self) -> int:
-        return int(self._engine.status["count"])
+        return self._engine.live.published.count
 
     @property
     def family(self) -> str | None:

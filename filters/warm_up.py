@@ -27,8 +27,14 @@ def warm_up() -> None:
 
 
 def warm_up_tools() -> None:
-    """For an image, which cannot keep what it compiles. Elsewhere their first use does this."""
+    """Those of the batch tools and textbook mode, for an image, which cannot keep what it compiles.
+
+    Elsewhere their first use does this.
+    """
     from sohmm import fit, score
 
     levels = np.arange(8.0) + np.repeat([0, 50], 4)
+    textbook = OnlineHMM(textbook={}, particles=4)
+    textbook.update_many(levels)
+    textbook.forecast(2)
     score(fit(levels, 2, starts=1).model | {"initial": [1, 0]}, levels)

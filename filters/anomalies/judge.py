@@ -60,13 +60,13 @@ class Judge:
         window = live.window
         while True:
             row = signals.next_episode(
-                self.progress, self._rules, self.tracks, self.columns, window.clock, window.marks,
-                window.values, window.adjusted, results, first_t, stop, is_reviewed,
+                self.progress, self._rules, self.tracks, self.columns, window.clock.size,
+                window.marks, window.values, window.adjusted, results, first_t, stop, is_reviewed,
             )  # fmt: skip
             if row < 0:
                 return found
             episode, is_reviewed = self._episode(window.marks, row), False
-            if live.rules["textbook"][0] or not _is_return(live, model, registry, row, episode):
+            if not model.states or not _is_return(live, model, registry, row, episode):
                 found.append(episode)
 
     def _episode(self, marks: Records, row: int) -> Episode:
@@ -90,7 +90,7 @@ def _is_return(live: Live, model: Model, registry: Registry, row: int, episode: 
     began = max(int(marks["t"].searchsorted(episode.onset)) - 1, 0)
     if (marks["state"][began:] == state).all() or not live.labels[state]:
         return False
-    step = live.status["tick"][0] if window.clock["continuous"][0] else 1.0
+    step = live.plan.tick if window.clock.continuous else 1.0
     seen = model.by_state(model.total.level.count)[state]
     if -live.rates[state, state] * step * LEAST_STAY > 1 or seen < LEAST_SEEN:
         return False

@@ -83,7 +83,7 @@ def next_episode(
     rules: Records,
     tracks: Records,
     columns: Records,
-    clock: Records,
+    size: int,
     marks: Records,
     values: Floats,
     adjusted: Floats,
@@ -97,8 +97,7 @@ def next_episode(
     `results[0]` is of index `first_t`. Earlier rows that were never judged are only learned from.
     The last of `columns` holds the anomaly scores, and categories have no other.
     """
-    now, size = progress[0], clock[0]["size"]
-    first = size
+    now, first = progress[0], size
     while first > 0 and marks[first - 1]["t"] > now["t"]:
         first -= 1
     is_new = now["t"] < 0

@@ -43,9 +43,9 @@ def forget(engine: Engine, label: int) -> Correction:
     labelling = _begin(engine)
     for one, entry in registry.entries.items():
         entry.forgotten |= label in (one, entry.merged_into)
-    announced = int(engine.status["announced"])
+    announced = engine.live.published.announced
     labelling.relabel({label: 0})
-    engine.status["announced"] = announced  # so that leaving it is still told as a change
+    engine.live.published.announced = announced  # so that leaving it is still told as a change
     labelling.tell("state_forgotten", labelling.t, label)
     _drop(engine, np.equal(registry.labels, label))
     return _finish(engine, labelling, label)
@@ -56,7 +56,7 @@ def teach(engine: Engine, stretch: Stretch, form: Form, name: str) -> Correction
     _refuse_textbook(engine)
     if not checks.text("name", name).strip():
         raise InputError("name must not be empty")
-    if engine.status["warming"]:
+    if engine.live.plan.warming:
         raise NotEnoughDataError("not enough data: a stream can be taught once it has warmed up")
     registry, entries, examples = (
         engine.registry,
@@ -126,7 +126,7 @@ def _refuse_textbook(engine: Engine) -> None:
 
 def _begin(engine: Engine) -> Labelling:
     tallies.note_seen(engine.registry, engine.learner, engine.tallied)
-    return Labelling(engine.registry, engine.learner, max(engine.t, 0), float(engine.clock["time"]))
+    return Labelling(engine.registry, engine.learner, max(engine.t, 0), engine.clock.time)
 
 
 def _drop(engine: Engine, states: Flags) -> None:

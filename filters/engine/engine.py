@@ -7,18 +7,20 @@ import numpy as np
 from sohmm.filters.anomalies.judge import Episode, Judge
 from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.emissions.layout import FAMILIES
-from sohmm.filters.engine import tallies, textbook
+from sohmm.filters.engine import tallies
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import Event
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.transform import Transform
 from sohmm.filters.inference import run
-from sohmm.filters.inference.layout import Live
+from sohmm.filters.inference.alarms import ALARM, SHOCK
+from sohmm.filters.inference.layout import Live, records_of
+from sohmm.filters.inference.records import CANDIDATE, FINISHED, NOVELTY
 from sohmm.filters.labels import events
 from sohmm.filters.labels.covering import Covering
 from sohmm.filters.labels.labelling import Labelling
 from sohmm.filters.labels.registry import Registry
-from sohmm.filters.learning import stream
+from sohmm.filters.learning import doubt, stream
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.model import Model, empty_model
 from sohmm.filters.learning.review import Review
@@ -36,21 +38,25 @@ class Engine:
     def __init__(
         self, settings: Settings, form: Form, model: Model | None = None, spans: Ints | None = None
     ) -> None:
+        self.settings, self.form, self.registry = settings, form, Registry()
         self.transform = Transform.of(settings, form)
         family, columns = FAMILIES[form.family or "real"], len(self.transform.modelled)
-        spans = stream.lag_spans(settings, family, columns) if spans is None else spans
-        if model is None:
-            owner = np.zeros(0 if settings.textbook else 1, np.int64)
-            model = empty_model(family, owner, columns, len(spans) - 1)
-        self.settings, self.form, self.registry = settings, form, Registry()
-        live = stream.new_live(settings, family, columns, spans, model)
+        live, model = self._start(family, columns, model, spans)
         self.learner = Learner(settings, live, model, len(self.transform.inputs))
         self.judge = Judge(family, columns)
         self.pinned = False
         """While set, no label is issued, merged or retired."""
         self.tallied = -1
         """The last index whose label the registry has counted."""
-        self.status, self.clock = self.live.status[0], self.live.window.clock[0]
+        self.clock = self.live.window.clock
+
+    def _start(
+        self, family: int, columns: int, model: Model | None, spans: Ints | None
+    ) -> tuple[Live, Model]:
+        settings = self.settings
+        spans = stream.lag_spans(settings, family, columns) if spans is None else spans
+        model = model or empty_model(family, np.zeros(1, np.int64), columns, len(spans) - 1)
+        return stream.new_live(settings, stream.adaptive_rules(settings), spans, model), model
 
     @property
     def live(self) -> Live:
@@ -58,7 +64,7 @@ class Engine:
 
     @property
     def t(self) -> int:
-        return int(self.clock["t"])
+        return self.clock.t
 
     @property
     def is_seasonal(self) -> bool:
@@ -66,30 +72,28 @@ class Engine:
 
     def reshaped(self, form: Form) -> "Engine":
         """This stream, which has seen only missing values, ready for values of some form."""
-        if self.settings.textbook:
-            self.form = form
-            return self
         if form.dimension == 1 and FAMILIES[form.family or "real"] == self.live.space.family:
             self.form = form  # It was made for just such values.
             self.registry.revision += 1
             return self
         engine = Engine(self.settings, form)
-        engine.live.status[:] = self.live.status
-        engine.live.window.clock[:] = self.live.window.clock
+        for new, old in zip(records_of(engine.live), records_of(self.live), strict=True):
+            new.as_array()[:] = old.as_array()
+        engine.clock.as_array()[:] = self.clock.as_array()
         engine.registry, engine.pinned = self.registry, self.pinned
         engine.registry.revision += 1
         engine.publish_labels()
         return engine
 
     def review_is_near(self, values: int) -> bool:
-        live, status = self.live, self.status
-        if not (status["learning"] or status["warming"]):
+        live = self.live
+        if not (live.plan.learning or live.plan.warming):
             return False
         return bool(
-            status["observed"] + values >= min(status["due"], status["scan"])
-            or self.clock["size"] + values >= self.clock["capacity"] - 1
+            live.progress.observed + values >= min(live.plan.due, live.plan.scan)
+            or self.clock.size + values >= self.clock.capacity - 1
             or live.probabilities[-1] > 0.5
-            or max(status["excess"], status["lack"]) + run.SHOCK > run.ALARM
+            or max(live.alarms.excess, live.alarms.lack) + SHOCK > ALARM
             or min(live.allowance.tolist()) < values
         )
 
@@ -111,9 +115,16 @@ class Engine:
         )
 
     def model(self) -> Model:
-        if self.settings.textbook:
-            return textbook.summary(self.live, len(self.registry.labels))
         return self.learner.model
+
+    def count_posterior(self) -> dict[int, float]:
+        schedule, published = self.learner.schedule, self.live.published
+        count, room = published.count, published.room
+        if not count:
+            return {0: 1.0}
+        candidate = min(float(self.live.probabilities[-1]), 1.0) * room
+        more = 1 - (1 - schedule.more) * (1 - schedule.onset_chance)
+        return doubt.posterior(count, more * room, schedule.fewer, candidate)
 
     def advance(
         self,
@@ -123,26 +134,28 @@ class Engine:
         results: Records,
     ) -> list[Event]:
         """Take (n, d) values, fill in their results and return the events."""
-        found: list[Event] = []
+        found = self._first_events(times[0]) if len(values) and not self.registry.labels else []
         first_t, start, is_reviewed = self.t + 1, 0, False
-        if not self.registry.labels and len(values) and not self.settings.textbook:
-            found.append(self._add_label(0, times[0]))
+        learner, progress, published = self.learner, self.live.progress, self.live.published
         while start < len(values):
-            self.learner.make_room(len(values) - start)
+            learner.make_room(len(values) - start)
             stop = self._run(values, times, start, restart, results)
             episodes = self.judge.episodes(
-                self.live, self.learner.model, self.registry, results, first_t, stop, is_reviewed
+                learner.live, learner.model, self.registry, results, first_t, stop, is_reviewed
             )
-            if episodes or self.status["eventful"]:
-                self.status["eventful"], span = 0, slice(start, stop)
+            if episodes or published.eventful:
+                published.eventful, span = 0, slice(start, stop)
                 live = events.from_results(
                     self.registry, results[span], times[span], first_t + start, episodes
                 )
                 found += self.narrated(live, episodes)
-            if is_reviewed := bool(self.status["reason"] != run.FINISHED):
-                found += self._review(float(times[stop]))
+            if is_reviewed := progress.reason != FINISHED:
+                found += self._review(times.item(stop))
             start = stop
         return found
+
+    def _first_events(self, time: float) -> list[Event]:
+        return [self._add_label(0, time)]
 
     def _run(
         self, values: Floats, times: Floats, start: int, restart: bool, results: Records
@@ -151,7 +164,7 @@ class Engine:
         live, baseline = self.live, self.learner.baseline
         if not live.window.known.shape[1]:
             return run.run(live, values, times, start, restart, results, NO_TRACE)
-        ahead = min(max(int(self.status["scan"] - self.status["observed"]), 64), stream.BLOCK) + 1
+        ahead = min(max(live.plan.scan - live.progress.observed, 64), stream.BLOCK) + 1
         span = slice(start, start + ahead)
         given = baseline.completed(times[span], values[span, len(live.constant) :])
         rows, restart = (
@@ -168,7 +181,7 @@ class Engine:
         label = self.registry.issue(t)
         self.registry.labels.append(label)
         self.registry.settle(t)
-        self.status["announced"] = self.status["announced"] or label
+        self.live.published.announced = self.live.published.announced or label
         self.publish_labels()
         event = self.registry.event("state_born", t, t, time, label)
         event.novel = label > 1 or None
@@ -177,14 +190,14 @@ class Engine:
     def publish_labels(self) -> None:
         published = self.registry.published()
         self.live.labels[: len(published)] = published
-        self.status["count"] = len(self.registry.active)
-        self.status["room"] = self.registry.may_issue(self.settings.n_states)
+        self.live.published.count = len(self.registry.active)
+        self.live.published.room = self.registry.may_issue(self.settings.n_states)
 
     def narrated(self, found: list[Event], episodes: Sequence[Episode] = ()) -> list[Event]:
         if found:
             narrator = events.Narrator(
                 self.live,
-                self.model(),
+                self.learner.model,
                 self.registry,
                 self.form,
                 self.transform,
@@ -228,21 +241,17 @@ class Engine:
         )
 
     def _review(self, time: float) -> list[Event]:
-        learner, reason = self.learner, int(self.status["reason"])
-        if self.settings.textbook or not (self.status["learning"] or self.status["warming"]):
+        learner, reason = self.learner, self.live.progress.reason
+        if not (learner.live.plan.learning or learner.live.plan.warming):
             self.tally(self.t - 1)
-            is_born = reason == run.CANDIDATE and not self.pinned
-            found = [self._add_label(self.t, time)] if is_born else []
             learner.skip_rows()
-            return found
+            return []
         if not (review := Review(learner, reason, self._search)).scan():
             return []
         structure = review.run(may_move=not self.pinned)
         self._tally_oldest(structure)
         # A candidate that EM has ruled on is spent, as is one whose units have changed.
-        is_spent = review.reason == run.CANDIDATE or (
-            reason == run.NOVELTY and self.form.family == "real"
-        )
+        is_spent = review.reason == CANDIDATE or (reason == NOVELTY and self.form.family == "real")
         if self._is_settled(structure) and not review.drifted:
             learner.adopt(structure, is_spent)
             return []
@@ -285,13 +294,13 @@ class Engine:
         return self.narrated(labelling.events)
 
     def set_learning(self, learning: bool) -> None:
-        if learning != bool(self.status["learning"]):
+        if learning != bool(self.live.plan.learning):
             self.tally(self.t)
             self.learner.close_window()
-            self.status["learning"] = learning
-            if learning and not self.status["warming"]:  # A candidate's rows are gone.
+            self.live.plan.learning = learning
+            if learning and not self.live.plan.warming:  # A candidate's rows are gone.
                 chances = self.live.probabilities[:-1] + 1e-12
                 stream.reseed(
-                    self.live, chances / chances.sum(), max(int(self.status["leader_run"]), 1)
+                    self.live, chances / chances.sum(), max(self.live.published.leader_run, 1)
                 )
             self.registry.revision += 1

@@ -32,7 +32,7 @@ class Examples:
 
     def __init__(self, engine: Engine, stretch: Stretch) -> None:
         self._learner, self._window = engine.learner, window_of(engine, stretch)
-        size, space = int(self._window.clock["size"][0]), engine.live.space
+        size, space = self._window.clock.size, engine.live.space
         if size < LEAST_SUPPORT:
             raise InputError(
                 f"an example needs {LEAST_SUPPORT} values that are not missing, and this has {size}"

@@ -51,7 +51,7 @@ def hindsight(engine: Engine, stretch: Stretch, detail: bool = False) -> Hindsig
 def _with_effects(engine: Engine, stretch: Stretch) -> Floats:
     """Values that come without their times get them from the window, at the usual spacing."""
     baseline, window, times = engine.learner.baseline, engine.live.window, stretch.times
-    marks = window.marks[: engine.clock["size"]]
+    marks = window.marks[: engine.clock.size]
     if np.isnan(times).all() and len(marks := marks[~np.isnan(marks["time"])]):
         indices = stretch.start + np.arange(len(times))
         beyond = indices - np.clip(indices, marks["t"][0], marks["t"][-1])
@@ -70,7 +70,8 @@ def window_of(engine: Engine, stretch: Stretch) -> Window:
     window = window._replace(
         known=own.known[:1], unit=own.unit, scale=own.scale, span=own.span, season=own.season
     )
-    window.clock[["t", "slot", "origin"]] = (start - 1, start - 1, engine.clock["origin"])
+    window.clock.t = window.clock.slot = start - 1
+    window.clock.origin = engine.clock.origin
     window = grown(window, len(values))
     load(window, values, times, restarts)
     readjust(window)
@@ -81,7 +82,7 @@ def _smooth(engine: Engine, stretch: Stretch) -> Floats:
     """Return (K, n) posteriors. A missing value takes that of the next value that is present."""
     live, model, values, start = engine.live, engine.model(), stretch.values, stretch.start
     window = window_of(engine, stretch)
-    size = int(window.clock["size"][0])
+    size = window.clock.size
     if not size:
         shares = model.by_state(model.total.level.count) / model.total.level.count.sum()
         return np.repeat(shares[:, None], len(values), axis=1)

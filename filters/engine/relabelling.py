@@ -68,8 +68,8 @@ def keep_labels(engine: Engine, source: Registry, own: Any, theirs: Any) -> Rela
         names |= {labels[old]: model.name} if model.name else {}
     registry.settle(engine.t)
     engine.publish_labels()
-    t, time = max(engine.t, 0), float(engine.clock["time"])
-    event = registry.event("stream_forked", t, t, time, int(engine.status["leader"]))
+    t, time = max(engine.t, 0), engine.clock.time
+    event = registry.event("stream_forked", t, t, time, engine.live.published.leader)
     return Relabelling(labels, names, engine.narrated([event]))
 
 

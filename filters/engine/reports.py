@@ -8,13 +8,12 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.dynamics import semi_markov
 from sohmm.filters.dynamics.chain import step_matrix
 from sohmm.filters.emissions.layout import CATEGORICAL
-from sohmm.filters.engine import tallies, textbook
+from sohmm.filters.engine import tallies
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.inputs import symbol_probabilities
 from sohmm.filters.forms.results import Diagnostics, Figure, State, StateCount, States, Stay, figure
 from sohmm.filters.labels.covering import Covering, by_label
 from sohmm.filters.labels.ledger import TIMED, Ledger
-from sohmm.filters.learning import doubt
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.stream import particles_of
 
@@ -26,23 +25,14 @@ MANY_VISITS, UNSEEN_VISITS = 20, 1.75
 
 
 def state_count(engine: Engine) -> StateCount:
-    count = int(engine.status["count"])
-    if engine.settings.textbook:
-        posterior = textbook.count_posterior(engine.live)
-    else:
-        schedule, room = engine.learner.schedule, int(engine.status["room"])
-        candidate = min(float(engine.live.probabilities[-1]), 1.0) * room
-        more = 1 - (1 - schedule.more) * (1 - schedule.onset_chance)
-        posterior = (
-            doubt.posterior(count, more * room, schedule.fewer, candidate) if count else {0: 1.0}
-        )
-    return StateCount(engine.t, count, posterior, list(engine.registry.changes))
+    count, changes = engine.live.published.count, list(engine.registry.changes)
+    return StateCount(engine.t, count, engine.count_posterior(), changes)
 
 
 def state_moments(engine: Engine) -> dict[int, tuple[Figure, Figure]]:
     """Each label's mean and standard deviation, once there are any."""
     if (
-        engine.status["warming"]
+        engine.live.plan.warming
         or engine.live.space.family == CATEGORICAL
         or (engine.t < 0 and not engine.registry.labels)
     ):
@@ -98,17 +88,17 @@ def states(engine: Engine) -> States:
         state.expected_duration = 1 / leaving[k] if leaving[k] > 0 else None
         if drifts is not None and not np.isnan(drifts[main]).all():
             state.drift = figure(engine.transform.widened(drifts[main] * live.window.unit, 0.0))
-        if live.space.family == CATEGORICAL and not engine.status["warming"]:
+        if live.space.family == CATEGORICAL and not engine.live.plan.warming:
             state.probabilities = symbol_probabilities(covering.means()[k], engine.form)
         state.seasonal = engine.is_seasonal
-    _add_counted(described, registry.ledger, seen, bool(engine.clock["continuous"]))
+    _add_counted(described, registry.ledger, seen, bool(engine.clock.continuous))
     active, matrix = _active_transitions(engine, model)
     transitions = {
         label: dict(zip(active, row, strict=True))
         for label, row in zip(active, matrix.tolist(), strict=True)
     }
     if stay := _stay(engine, model):
-        seconds = float(engine.clock["time"] - engine.status["leader_time"])
+        seconds = float(engine.clock.time - engine.live.published.leader_time)
         stay.seconds = None if math.isnan(seconds) else max(seconds, 0.0)
     return States(list(described.values()), transitions, stay)
 
@@ -134,19 +124,19 @@ def _add_counted(described: dict[int, State], ledger: Ledger, seen: int, continu
 def _active_transitions(engine: Engine, model: Model) -> tuple[list[int], Floats]:
     """Over one step, or one second under continuous dynamics."""
     covering = Covering(model, engine.registry.published())
-    matrix = covering.moves(step_matrix(model.rates, 1.0, bool(engine.clock["continuous"])))
+    matrix = covering.moves(step_matrix(model.rates, 1.0, bool(engine.clock.continuous)))
     return covering.labels, matrix / matrix.sum(axis=1, keepdims=True)
 
 
 def _stay(engine: Engine, model: Model) -> Stay | None:
-    live, status = engine.live, engine.status
-    label = int(status["leader"])
+    live = engine.live
+    label = live.published.leader
     if label not in engine.registry.labels:
         return None
-    own, is_continuous = engine.registry.states_of(label), bool(engine.clock["continuous"])
-    age = float(engine.t - status["leader_onset"] + 1)
+    own, is_continuous = engine.registry.states_of(label), bool(engine.clock.continuous)
+    age = float(engine.t - live.published.leader_onset + 1)
     if is_continuous:
-        age = float(engine.clock["time"] - status["leader_time"])
+        age = float(engine.clock.time - live.published.leader_time)
     if len(own) == model.states:
         return Stay(label, age, None)
     state, particles = own[0], particles_of(live)
@@ -165,14 +155,14 @@ def _stay(engine: Engine, model: Model) -> Stay | None:
 
 
 def diagnostics(engine: Engine) -> Diagnostics:
-    status, weights = engine.status, particles_of(engine.live)["weight"]
-    scored = int(status["scored"])
+    scores, weights = engine.live.scores, particles_of(engine.live)["weight"]
+    scored, above = scores.scored, (scores.above_1, scores.above_2, scores.above_3)
     report = Diagnostics(
         t=engine.t,
-        log_evidence=float(status["log_evidence"]),
+        log_evidence=scores.log_evidence,
         effective_sample_size=float(1 / (weights @ weights)),
         particles=len(weights),
-        calibration={k: int(status[f"above_{k}"]) / scored if scored else None for k in (1, 2, 3)},
+        calibration={k: n / scored if scored else None for k, n in enumerate(above, 1)},
         stationary={},
     )
     if engine.registry.labels:

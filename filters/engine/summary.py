@@ -20,8 +20,8 @@ def summary(kind: str, engine: Engine) -> str:
         if value != defaults[name]
     ]
     facts = [counted(engine.t + 1, "value"), counted(len(active), "state")]
-    facts += [f"now in {label}"] if (label := int(engine.status["leader"])) else []
-    facts += [] if engine.status["learning"] else ["frozen"]
+    facts += [f"now in {label}"] if (label := engine.live.published.leader) else []
+    facts += [] if engine.live.plan.learning else ["frozen"]
     lines = [f"  {_line(one)}" for one in reports.states(engine).states if one.label in active]
     if len(lines) > MOST_STATES:
         lines[MOST_STATES:] = ["  ..."]

@@ -13,27 +13,27 @@ from sohmm.filters.learning.learner import Learner
 
 def tally(registry: Registry, learner: Learner, after: int, upto: int) -> None:
     """Count the rows whose indices are above `after` and no higher than `upto`."""
-    clock = learner.live.window.clock[0]
-    marks = learner.live.window.marks[: clock["size"]]
+    clock = learner.live.window.clock
+    marks = learner.live.window.marks[: clock.size]
     first, end = np.searchsorted(marks["t"], [after, upto], "right")
     if first >= end:
         return
     labels = marks["label"].astype(np.int64)
-    if learner.status["learning"] and not learner.settings.textbook:
+    if learner.live.plan.learning and learner.model.states:
         # The latest rows have no label while they may be a regime that is yet to be confirmed.
         known = slice(learner.schedule.lead, np.flatnonzero(labels).max(initial=-1) + 1)
         labels[known] = np.take(registry.labels, marks["state"][known])
     # What a usual step is shows in the rows around these.
     low = max(min(first, end - ledger.MANY_STEPS), 0)
     lengths = ledger.lengths(
-        marks[low : max(end, low + ledger.MANY_STEPS) + 1], bool(clock["continuous"])
+        marks[low : max(end, low + ledger.MANY_STEPS) + 1], bool(clock.continuous)
     )
     registry.tally(ledger.Rows(labels[first:end], lengths[first - low : end - low]))
 
 
 def note_seen(registry: Registry, learner: Learner, after: int) -> None:
     """Bring each label's first and last index up to date with what has been published."""
-    marks = learner.live.window.marks[: learner.live.window.clock["size"][0]]
+    marks = learner.live.window.marks[: learner.live.window.clock.size]
     marks = marks[np.searchsorted(marks["t"], after, "right") :]
     labels, times = marks["label"], marks["t"]
     starts = np.append(0, (labels[1:] != labels[:-1]).nonzero()[0] + 1)[: len(labels)]

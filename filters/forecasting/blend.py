@@ -73,9 +73,9 @@ def _put_back(figures: Floats, effects: Floats, scale: Floats) -> Floats:
 
 
 def _rival(engine: Engine, column: int) -> Rival | None:
-    window, size = engine.live.window, int(engine.clock["size"])
+    window, size = engine.live.window, engine.clock.size
     rows = np.flatnonzero(~np.isnan(window.values[:size, column]))
-    if len(rows) < LEAST_ROWS or engine.settings.textbook or engine.clock["continuous"]:
+    if len(rows) < LEAST_ROWS or engine.settings.textbook or engine.clock.continuous:
         return None
     first, last = window.marks["t"][rows[[0, -1]]].tolist()
     if len(rows) < LEAST_PRESENT * (engine.t - first):
@@ -96,7 +96,7 @@ def _rival(engine: Engine, column: int) -> Rival | None:
 def _errors(engine: Engine, column: int) -> Floats:
     """How far each row lay from what its state's heaviest density expected, in its spreads."""
     live, mixture = engine.live, engine.live.mixture
-    size, spans = int(engine.clock["size"]), live.window.spans.tolist()
+    size, spans = engine.clock.size, live.window.spans.tolist()
     owned = np.tile(mixture.owner, 2) == np.arange(len(live.rates))[:, None]
     slots = (owned * mixture.weight[:-1]).argmax(axis=1)
     states, values = live.window.marks["state"][:size], live.window.adjusted[:size, column]
@@ -119,7 +119,7 @@ def _errors(engine: Engine, column: int) -> Floats:
 
 def _effects(window: Window, column: int) -> Floats:
     """Those taken out of each row."""
-    size = window.clock["size"][0]
+    size = window.clock.size
     effects: Floats = window.season[window.marks["slot"][:size] % len(window.season), column]
     if window.known.shape[1]:
         effects = combined(window.known[:size, column], effects, window.scale[column])

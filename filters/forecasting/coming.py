@@ -20,11 +20,11 @@ class Coming(NamedTuple):
 def what_is_coming(engine: Engine, times: Floats, inputs: Mapping[str, Any] | None) -> Coming:
     baseline, window = engine.learner.baseline, engine.live.window
     future = _future(engine, len(times), inputs)
-    effects = window.season[(engine.clock["slot"] + 1 + np.arange(len(times))) % len(window.season)]
+    effects = window.season[(engine.clock.slot + 1 + np.arange(len(times))) % len(window.season)]
     if not window.known.shape[1]:
         return Coming(effects, future)
     # The clock stands still while values come without times, and the baseline does not.
-    given = baseline.completed(times + (baseline.latest[0] - engine.clock["time"]), future)
+    given = baseline.completed(times + (baseline.latest[0] - engine.clock.time), future)
     known = baseline.effects(given[:, 0], given[:, 1:], window.scale)
     held = np.where(np.isnan(given[:, 1:]), baseline.response.reference, given[:, 1:])
     return Coming(combined(known, effects, window.scale.T), held)

@@ -72,7 +72,7 @@ def _simulated(engine: Engine, mix: Mix, column: int, levels: Floats, gains: Flo
     owners = starts["owned"] > 0
     starts["state"][owners] = len(live.mixture.weight) + np.arange(owners.sum())
     starts = starts.take(spread_evenly(particles["weight"], PATHS))
-    lags, size = window.spans[-1], window.clock["size"][0]
+    lags, size = window.spans[-1], window.clock.size
     values = np.empty((lags + len(mix.weights), PATHS))
     past = window.adjusted[np.maximum(np.arange(size - lags, size), 0), column]
     state = live.probabilities[:-1].argmax()
@@ -85,7 +85,7 @@ def _simulated(engine: Engine, mix: Mix, column: int, levels: Floats, gains: Flo
     if not is_plain.all() and is_plain.any():
         past = np.interp(np.arange(lags), np.flatnonzero(is_plain), past[is_plain])
     values[:lags] = past[:, None]
-    key = int(live.rules["seed"][0] ^ (window.clock["t"][0] << 20))
+    key = int(live.rules.seed ^ (window.clock.t << 20))
     simulate_paths(
         live, starts, _terms(mix, column), column, gains, NORMAL_GRID.copy(), key, values
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats
+from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.dynamics.semi_markov import age_bins
 from sohmm.filters.emissions.layout import Densities, empty_densities
 from sohmm.filters.inference import run
@@ -29,45 +29,47 @@ class Mix(NamedTuple):
     ordinary: Floats  # (J,) 0 for the background, which the mean leaves out
 
 
-def _detached(live: Live) -> Live:
+def detached(live: Live) -> Live:
     """A filter that can run ahead without touching the stream."""
-    status = live.status.copy()
-    status["learning"] = 0
+    plan = live.plan.copy()
+    plan.learning = 0
     return live._replace(
-        status=status,
+        progress=live.progress.copy(),
+        plan=plan,
+        published=live.published.copy(),
         cloud=copied(live.cloud),
         probabilities=live.probabilities.copy(),
         window=live.window._replace(clock=live.window.clock.copy()),
     )
 
 
-def _run_ahead(live: Live, times: Floats) -> Floats:
-    """Return the (steps, states + 1) chances of each state, and of a candidate."""
-    blanks = np.full((len(times), len(live.constant)), math.nan)
+def blanks(live: Live, times: Floats) -> tuple[Floats, Floats, int, bool, Records, Floats]:
+    """What a run on missing values takes. The last gets the chances of each state, and of none."""
+    values = np.full((len(times), len(live.constant)), math.nan)
     chances = np.empty((len(times), len(live.probabilities)))
-    run.run(live, blanks, times, 0, False, np.empty(len(times), RESULT), chances)
-    return chances
+    return values, times, 0, False, np.empty(len(times), RESULT), chances
 
 
-def _owned_densities(live: Live, index: np.ndarray, own: np.ndarray | int) -> Densities:
-    cloud, side = live.cloud, live.status["side"][0]
+def owned(live: Live, index: Ints, own: Ints | int) -> tuple[Floats, Floats, Floats, Densities]:
+    """The statistics of a state of each of some particles, and room for their densities."""
+    cloud, where = live.cloud, (live.progress.side, index, own)
     densities = empty_densities(live.space.family, len(index), len(live.constant), 0)
-    where = side, index, own
-    set_densities(live, cloud.count[where], cloud.mean[where], cloud.squares[where], densities)
-    return densities
+    return cloud.count[where], cloud.mean[where], cloud.squares[where], densities
 
 
 def outlook(live: Live, times: Floats, gap: float) -> tuple[Floats, list[Mix]]:
-    mixture, particles, status = live.mixture, particles_of(live), live.status[0]
-    chances = _run_ahead(_detached(live), times)
+    mixture, particles, shared = live.mixture, particles_of(live), live.mixture.densities
+    run.run(detached(live), *(arguments := blanks(live, times)))
+    chances = arguments[-1]
     # The filter starts no candidate without a value, so the chance of an unseen state is added.
-    elapsed = min(1.0, gap / status["tick"])
+    elapsed = min(1.0, gap / live.plan.tick)
     lasting = (1 - CANDIDATE_LEAVING * elapsed) ** np.arange(len(times))
-    unseen = np.cumsum(status["birth"] * elapsed * lasting)
+    unseen = np.cumsum(live.plan.birth * elapsed * lasting)
     chances *= 1 - unseen[:, None]
 
     index = np.flatnonzero(particles["owned"])
-    own, shared = _owned_densities(live, index, 0), mixture.densities
+    count, mean, squares, own = owned(live, index, 0)
+    set_densities(live, count, mean, squares, own)
     slots, owners = len(mixture.weight), np.concatenate([mixture.owner, mixture.owner])
     weights = np.empty((len(times), slots + len(index)))
     weights[:, : slots - 1] = chances[:, owners] * mixture.weight[:-1]
@@ -84,20 +86,6 @@ def outlook(live: Live, times: Floats, gap: float) -> tuple[Floats, list[Mix]]:
     return chances, [Mix(weights, location, scale, dof, ordinary)]
 
 
-def textbook_outlook(live: Live, horizon: int, most_terms: int) -> tuple[Floats, list[Mix]]:
-    ahead, chances, mixes = _detached(live), [], []
-    for _ in range(horizon):
-        chances.append(_run_ahead(ahead, np.full(1, math.nan)))
-        particles = particles_of(ahead)
-        index, weights = np.arange(len(particles)), particles["weight"].copy()
-        if len(index) > max(most_terms, 16):
-            index = spread_evenly(weights, max(most_terms, 16))
-            weights = np.full(len(index), 1 / len(index))
-        own = _owned_densities(ahead, index, particles["state"][index])
-        mixes.append(Mix(weights[None], own.location, own.scale, own.dof, np.ones(len(index))))
-    return np.concatenate(chances), mixes
-
-
 def spread_evenly(weights: Floats, count: int) -> np.ndarray:
     """Indices in proportion to the weights."""
     totals = np.cumsum(weights)
@@ -106,22 +94,14 @@ def spread_evenly(weights: Floats, count: int) -> np.ndarray:
 
 def staying(live: Live, horizon: int, gap: float) -> Floats:
     """The chance of not having left the current state by each step."""
-    particles, steps, rules = particles_of(live), np.arange(horizon), live.rules[0]
+    particles, steps = particles_of(live), np.arange(horizon)
     states = particles["state"]
-    if rules["textbook"]:
-        rows = live.cloud.moves[live.status["side"][0], np.arange(len(states)), states]
-        rows = np.where(np.arange(rows.shape[1]) < particles["owned"][:, None], rows, 0.0)
-        prior = rules["concentration"] + rules["stickiness"]
-        own = rows[np.arange(len(states)), states] + prior
-        total = rows.sum(axis=1) + prior + (rules["max_states"] - 1) * rules["concentration"]
-        stays = (own[:, None] + steps) / (total[:, None] + steps)
-        return np.asarray(particles["weight"] @ np.cumprod(stays, axis=1))
-    elapsed, leaving = min(1.0, gap / live.status["tick"][0]), live.rates.diagonal()
-    once = np.exp(leaving * gap) if live.window.clock["continuous"][0] else 1 + leaving
+    elapsed, leaving = min(1.0, gap / live.plan.tick), live.rates.diagonal()
+    once = np.exp(leaving * gap) if live.window.clock.continuous else 1 + leaving
     stays = np.append(once, 1 - CANDIDATE_LEAVING * elapsed)[states, None].repeat(horizon, axis=1)
     if live.hazards.shape[1] and len(live.rates) > 1:
         shared = particles["owned"] == 0
         bins = age_bins(particles["age"][shared, None] + steps)
         stays[shared] = 1 - live.hazards[states[shared, None], bins]
-    stays *= 1 - live.status["birth"][0] * elapsed
+    stays *= 1 - live.plan.birth * elapsed
     return np.asarray(particles["weight"] @ np.cumprod(stays, axis=1))

@@ -31,7 +31,7 @@ def add_values(
         blended(engine, mixes, column, np.array(levels), coming.effects[:, column])
         for column in range(len(window.unit))
     ]
-    seen, figures = window.values[: engine.clock["size"]], np.stack(columns, axis=2)
+    seen, figures = window.values[: engine.clock.size], np.stack(columns, axis=2)
     if live.space.family == COUNTS:
         figures[:, QUANTILES] = figures[:, QUANTILES].round()
     low, high = _bounds(engine, seen)

@@ -14,22 +14,18 @@ from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import inlined
 
 HIGHEST_SCORE = 100.0
-# Terms lighter than this are hunches, such as a candidate one value old, and excuse nothing.
-LIGHTEST_TERM = 1e-3
 # For vectors, a term whose density here is within this many nats of the leader's is the same law.
 OVERLAP = 1.0
 # A fall from the peak of fewer nats than this is rounding.
 AT_PEAK = 1e-9
-# Textbook mode has a term for every child, so each is compared with only about this many.
-RIVALS = 16
 
 
 @inlined
-def anomaly_score(live: Live, size: int) -> float:
+def anomaly_score(live: Live, size: int, lightest: float, stride: int) -> float:
+    """Candidates up to the `lightest` are left out. Every `stride`-th term may cover a tail."""
     if live.space.family == CATEGORICAL:
         return _categorical_score(live)
     terms, slots, columns = live.work.terms, len(live.mixture.weight), len(live.space.floor)
-    lightest = 0.0 if live.rules[0]["textbook"] else LIGHTEST_TERM
     best, most = 0, -1.0
     for index in range(size):
         term = terms[index]
@@ -50,7 +46,6 @@ def anomaly_score(live: Live, size: int) -> float:
                 drop = term["log_peak"] - term["log_density"]
             term["drop"] = max(drop, 0.0)
             term["reach"] = math.sqrt(2 * term["drop"]) * term["scale"]
-    stride = 1 + size // RIVALS if live.rules[0]["textbook"] else 1
     rivals = terms[best % stride : size : stride]
     for index in range(size):
         term, area = terms[index], 1.0

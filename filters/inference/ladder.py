@@ -164,7 +164,7 @@ def climb(
     window: Window, space: Space, first: int, known: Ladder | None = None, used: Flags = ALL_RUNGS
 ) -> Ladder:
     """The ladder of the window's rows from `first` on. `known`, of the earliest, is used up."""
-    rows, done = int(window.clock["size"][0]) - first, known.rows if known else 0
+    rows, done = window.clock.size - first, known.rows if known else 0
     if known and rows == done:
         return known
     if known and rows <= len(known.blocks[0]):

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import Densities, Mixture, Rows, Scratch, Space
+from sohmm.filters.inference.records import Alarms, Plan, Progress, Published, Rules, Scores
 from sohmm.filters.inference.window import Window
-from sohmm.filters.numerics.structs import struct
+from sohmm.filters.numerics.structs import Record, struct
 
 Records = NDArray[np.void]
 
@@ -36,60 +37,6 @@ TERM = np.dtype(
             "drop",
             "reach",
         )
-    ]
-)
-RULES = np.dtype(
-    [
-        ("textbook", "i8"),
-        ("logged", "i8"),  # whether the values are logarithms of those sent
-        ("max_states", "i8"),
-        ("concentration", "f8"),
-        ("stickiness", "f8"),
-        ("prior_mean", "f8"),
-        ("prior_weight", "f8"),
-        ("prior_shape", "f8"),
-        ("prior_rate", "f8"),
-        ("seed", "i8"),
-        ("shared_budget", "i8"),  # the most particles that own nothing
-        ("owner_budget", "i8"),  # the most that own something
-    ]
-)
-STATUS = np.dtype(
-    [
-        ("side", "i8"),  # which half of the cloud's arrays is current
-        ("size", "i8"),
-        ("observed", "i8"),  # values learned from
-        ("warming", "i8"),
-        ("learning", "i8"),
-        ("count", "i8"),
-        ("birth", "f8"),  # the chance a step of an unseen state
-        ("tick", "f8"),
-        ("support", "i8"),  # values that a candidate needs before it is put to EM
-        ("hold", "i8"),  # observations that a change must last to be announced
-        ("due", "i8"),  # `observed` at which the next review falls
-        ("scan", "i8"),  # and the next scan
-        ("room", "i8"),  # whether another label may be issued
-        ("told", "f8"),  # nats for the latest label over the announced one
-        ("calm_until", "i8"),  # `observed` before which an alarm calls none
-        ("patience", "f8"),  # values that an alarm must have lasted to call one
-        ("turned", "i8"),  # `observed` at the latest return that a scan found
-        ("alarm", "i8"),  # values in a run of odd ones that is worth a look, or 0
-        ("excess", "f8"),  # running sums of too much and of too little surprise
-        ("lack", "f8"),
-        ("excess_since", "i8"),  # `observed` when each was last zero
-        ("lack_since", "i8"),
-        ("reason", "i8"),  # why the run stopped
-        ("announced", "i8"),  # the label of the latest state_changed
-        ("leader", "i8"),  # the latest label, with when its run began and its length
-        ("leader_onset", "i8"),
-        ("leader_time", "f8"),
-        ("leader_run", "i8"),
-        ("eventful", "i8"),  # whether any result since this was cleared makes an event
-        ("log_evidence", "f8"),
-        ("scored", "i8"),
-        ("above_1", "i8"),
-        ("above_2", "i8"),
-        ("above_3", "i8"),
     ]
 )
 RESULT = np.dtype(
@@ -143,8 +90,12 @@ class Work(NamedTuple):
 class Live(NamedTuple):
     """All that the filter needs to take the next observation."""
 
-    rules: Records  # (1,)
-    status: Records  # (1,)
+    rules: Rules
+    progress: Progress
+    plan: Plan
+    alarms: Alarms
+    published: Published
+    scores: Scores
     space: Space
     mixture: Mixture
     rates: Floats  # (K, K)
@@ -158,3 +109,8 @@ class Live(NamedTuple):
     cloud: Cloud
     window: Window
     work: Work
+
+
+def records_of(live: Live) -> list[Record]:
+    """Those that change as values come, besides the clock."""
+    return [live.progress, live.plan, live.alarms, live.published, live.scores]

@@ -17,29 +17,20 @@ UNSEEN = -1e-300
 def set_density(
     live: Live, count: float, mean: Floats, squares: Floats, out: Densities, slot: int
 ) -> None:
-    """Set a slot to the predictive density of an owned state.
+    """Set a slot to the predictive density of a candidate.
 
-    A candidate learns each column's mean and spread, and borrows the stream's correlations.
+    It learns each column's mean and spread, and borrows the stream's correlations.
     """
-    rules, space, mixture = live.rules[0], live.space, live.mixture
+    space, mixture = live.space, live.mixture
     shared, background, columns = mixture.densities, len(mixture.weight) - 1, len(space.floor)
     if space.family == CATEGORICAL:
         categorical.set_probabilities(out, slot, count, mean, shared.location[background], 1.0)
     elif space.family == COUNTS:
         for j in range(columns):
-            events, exposure = rules["prior_shape"] + count * mean[j], rules["prior_rate"] + count
-            dispersion = 0.0 if rules["textbook"] else mixture.typical[j]
-            counts.set_column(out, slot, j, events, exposure, dispersion)
+            counts.set_column(
+                out, slot, j, counts.PRIOR_EVENTS + count * mean[j], count, mixture.typical[j]
+            )
         counts.set_peak(out, slot)
-    elif rules["textbook"]:
-        weight, apart = rules["prior_weight"] + count, mean[0] - rules["prior_mean"]
-        shape = rules["prior_shape"] + count / 2
-        between = rules["prior_weight"] * count / weight * apart * apart
-        rate = rules["prior_rate"] + (squares[0] + between) / 2
-        out.location[slot, 0] = rules["prior_mean"] + apart * count / weight
-        out.scale[slot, 0] = math.sqrt(rate / shape * (1 + 1 / weight))
-        out.dof[slot] = 2 * shape
-        out.log_peak[slot] = real.log_constant(2 * shape, 1) - math.log(out.scale[slot, 0])
     else:
         dof = 1 / (mixture.tail[0] + 1 / (count + 0.5))
         log_peak = real.log_constant(dof, columns) + mixture.log_sharpness[0]

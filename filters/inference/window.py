@@ -11,7 +11,7 @@ from sohmm.filters.dynamics.chain import RESTART
 from sohmm.filters.emissions.layout import COUNTS, Rows
 from sohmm.filters.inference.effects import combined, gain, is_no_reading, take_out
 from sohmm.filters.numerics.compiled import inlined, inner, kernel
-from sohmm.filters.numerics.structs import struct
+from sohmm.filters.numerics.structs import Record, record, struct
 
 # In units of the stream's own size. Squares of ratios of such numbers stay finite.
 LARGEST = 1e60
@@ -21,24 +21,24 @@ FLOAT_NOISE = 1e-13
 MARK = np.dtype(
     [("t", "i8"), ("slot", "i8"), ("time", "f8"), ("gap", "f8"), ("label", "i4"), ("state", "i4")]
 )
-CLOCK = np.dtype(
-    [
-        ("t", "i8"),  # index of the latest observation
-        ("slot", "i8"),  # its place in the season: t, unless `interval` says otherwise
-        ("time", "f8"),  # the latest time given
-        ("origin", "f8"),  # the time of slot 0
-        ("pending", "f8"),  # gap since the latest row, as missing values take none
-        ("size", "i8"),  # rows in the window
-        ("capacity", "i8"),  # the most that it may come to hold
-        ("interval", "f8"),
-        ("continuous", "i8"),
-    ]
-)
+
+
+@record
+class Clock(Record):
+    t: int  # index of the latest observation
+    slot: int  # its place in the season: t, unless `interval` says otherwise
+    time: float  # the latest time given
+    origin: float  # the time of slot 0
+    pending: float  # gap since the latest row, as missing values take none
+    size: int  # rows in the window
+    capacity: int  # the most that it may come to hold
+    interval: float
+    continuous: int
 
 
 @struct
 class Window(NamedTuple):
-    clock: NDArray[np.void]  # (1,)
+    clock: Clock
     marks: NDArray[np.void]  # (capacity,)
     values: Floats  # (capacity, d) as given, NaN where missing
     adjusted: Floats  # (capacity, d) scaled, less known effects, and with gaps filled
@@ -53,30 +53,30 @@ class Window(NamedTuple):
 @inlined
 def tick(window: Window, time: float, restart: bool) -> float:
     """Move the clock to the next observation and return the gap, in steps or seconds."""
-    clock, gap = window.clock[0], 1.0
-    slot = clock["slot"] + 1
-    if clock["continuous"]:
-        gap = time - clock["time"]
-    elif clock["interval"] > 0 and not math.isnan(time):
-        if math.isnan(clock["origin"]):
-            clock["origin"] = time - slot * clock["interval"]
-        slot = math.floor((time - clock["origin"]) / clock["interval"] + 0.5)
-        gap = max(1.0, float(slot - clock["slot"]))
-    if restart or math.isnan(gap) or clock["t"] < 0:
+    clock, gap = window.clock, 1.0
+    slot = clock.slot + 1
+    if clock.continuous:
+        gap = time - clock.time
+    elif clock.interval > 0 and not math.isnan(time):
+        if math.isnan(clock.origin):
+            clock.origin = time - slot * clock.interval
+        slot = math.floor((time - clock.origin) / clock.interval + 0.5)
+        gap = max(1.0, float(slot - clock.slot))
+    if restart or math.isnan(gap) or clock.t < 0:
         gap = RESTART
     if not math.isnan(time):
-        clock["time"] = time
-    clock["t"] += 1
-    clock["slot"] = slot
-    clock["pending"] += gap
+        clock.time = time
+    clock.t += 1
+    clock.slot = slot
+    clock.pending += gap
     return gap
 
 
 @inlined
 def append(window: Window, value: Floats, time: float) -> bool:
     """Add a row for the observation that the clock is at, unless all of it is missing."""
-    clock, present = window.clock[0], False
-    row, columns = clock["size"], len(window.unit)
+    clock, present = window.clock, False
+    row, columns = clock.size, len(window.unit)
     for j in range(columns):
         is_void = is_no_reading(value[j], window.span[0, j], window.span[1, j])
         window.values[row, j] = math.nan if is_void else value[j]
@@ -85,11 +85,11 @@ def append(window: Window, value: Floats, time: float) -> bool:
         window.known[row, j - columns] = value[j]
     if present:
         mark = window.marks[row]
-        mark["t"], mark["slot"], mark["gap"] = clock["t"], clock["slot"], clock["pending"]
+        mark["t"], mark["slot"], mark["gap"] = clock.t, clock.slot, clock.pending
         mark["time"] = time
         mark["label"] = mark["state"] = 0
-        clock["pending"] = 0.0
-        clock["size"] += 1
+        clock.pending = 0.0
+        clock.size += 1
         _adjust(window, row)
     return present
 
@@ -158,14 +158,14 @@ def lay_out(window: Window, first: int, rows: Rows) -> None:
 @kernel
 def refill(window: Window) -> None:
     """Adjust every row but the first, which says what gaps at the start are filled with."""
-    for row in range(1, window.clock[0]["size"]):
+    for row in range(1, window.clock.size):
         _adjust(window, row)
 
 
 @kernel
 def readjust(window: Window) -> None:
     """Redo every row for a new unit or season. A column's leading gaps take its first value."""
-    size = window.clock[0]["size"]
+    size = window.clock.size
     for row in range(size):
         _adjust(window, row)
     for j in range(len(window.unit)):
@@ -186,7 +186,7 @@ def load(window: Window, values: Floats, times: Floats, restarts: NDArray[np.boo
 
 def empty_window(capacity: int, columns: int, spans: Ints) -> Window:
     """It has no room for rows until it is grown."""
-    clock = np.array([(-1, -1, math.nan, math.nan, 0, 0, capacity, 0, 0)], CLOCK)
+    clock = Clock(t=-1, slot=-1, time=math.nan, origin=math.nan, capacity=capacity)
     values, adjusted, season = (
         np.zeros((1, columns)),
         np.zeros((1, columns)),
@@ -200,11 +200,11 @@ def empty_window(capacity: int, columns: int, spans: Ints) -> Window:
 
 def grown(window: Window, rows: int) -> Window:
     """With room for this many more rows, up to its capacity."""
-    size, capacity = window.clock["size"].item(), window.clock["capacity"].item()
+    size, capacity = window.clock.size, window.clock.capacity
     if len(window.marks) > min(size + rows, capacity - 1):
         return window
     room = min(max(2 * len(window.marks), size + rows + 1, 64), capacity)
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, old in by_row(window).items():
         arrays[name] = np.zeros((room, *old.shape[1:]), old.dtype)
         arrays[name][:size] = old[:size]
@@ -223,10 +223,10 @@ def empty_rows(window: Window, length: int, family: int) -> Rows:
 
 
 def drop_oldest(window: Window, count: int) -> None:
-    size = window.clock["size"][0]
+    size = window.clock.size
     for array in by_row(window).values():
         array[: size - count] = array[count:size]
-    window.clock["size"] = size - count
+    window.clock.size = size - count
 
 
 def keep_rows(window: Window, first: int, index: Ints) -> None:
@@ -234,5 +234,5 @@ def keep_rows(window: Window, first: int, index: Ints) -> None:
     for array in by_row(window).values():
         array[first : first + len(index)] = array[first + index]
     window.marks["gap"][first + np.flatnonzero(np.diff(index, prepend=-1) > 1)] = RESTART
-    window.clock["size"] = first + len(index)
+    window.clock.size = first + len(index)
     refill(window)

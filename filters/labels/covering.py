@@ -50,9 +50,9 @@ def by_label(labels: Ints, chances: Floats) -> tuple[list[int], Floats]:
 def moving_within(live: Live, horizon: int, gap: float) -> Floats:
     """The chance, by each step, of having left the current state but not its label."""
     chances, same = np.zeros(horizon), live.labels[:, None] == live.labels
-    if np.count_nonzero(live.labels) == live.status["count"][0]:
+    if np.count_nonzero(live.labels) == live.published.count:
         return chances
-    once = step_matrix(live.rates, gap, bool(live.window.clock["continuous"][0])) * same
+    once = step_matrix(live.rates, gap, bool(live.window.clock.continuous)) * same
     in_label = in_state = live.probabilities[:-1] * (live.labels > 0)
     for step in range(horizon):
         in_label, in_state = in_label @ once, in_state * once.diagonal()

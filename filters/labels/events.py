@@ -76,7 +76,7 @@ class Narrator:
         self._timezone = timezone
         self._live, self._model, self._registry = live, model, registry
         self._form, self._transform, self._inputs = transform.form(form), transform, inputs
-        self._marks = live.window.marks[: live.window.clock["size"][0]]
+        self._marks = live.window.marks[: live.window.clock.size]
         self._episodes = {episode.t: episode for episode in episodes}
         self._changes: dict[tuple[int | None, int | None], Change] = {}
 
@@ -117,8 +117,8 @@ class Narrator:
             return Change(f"{state} was {event.type.removeprefix('state_')}")
         if event.type == "stream_forked":
             return Change("the stream was forked")
-        # Textbook mode's model changes with every value, so its figures would depend on the batch.
-        if self._live.status["warming"][0] or self._live.rules["textbook"][0]:
+        # Textbook mode shares no states, and figures of its particles would depend on the batch.
+        if self._live.plan.warming or not self._model.states:
             return Change(
                 "the values were unusual" if event.type == "anomaly" else f"{state} began"
             )

@@ -60,12 +60,12 @@ class Labelling:
     def relabel(self, labels: dict[int, int]) -> None:
         """Change the labels of what has been published and counted."""
         self.registry.ledger.relabel(labels)
-        status, published = self.learner.status, self.learner.live.window.marks["label"]
-        before = published.copy()
+        published, marked = self.learner.live.published, self.learner.live.window.marks["label"]
+        before = marked.copy()
         for old, new in labels.items():
-            published[before == old] = new
-        for name in ("announced", "leader"):
-            status[name] = labels.get(int(status[name]), status[name])
+            marked[before == old] = new
+        published.announced = labels.get(published.announced, published.announced)
+        published.leader = labels.get(published.leader, published.leader)
 
     def place(self, structure: Structure) -> None:
         """Label the new states, and the current one if it is a guest and need be so no longer."""
@@ -104,7 +104,7 @@ class Labelling:
 
     def _found(self, rows: Flags) -> int:
         """Issue a label for the state that holds these rows of the window."""
-        registry, marks, status = self.registry, self.learner.marks, self.learner.status
+        registry, marks, live = self.registry, self.learner.marks, self.learner.live
         onset, taken = int(marks["t"][rows.argmax()]), marks["label"][rows]
         label = registry.issue(onset)
         registry.entries[label].last_seen = int(marks["t"][rows].max(initial=onset))
@@ -113,7 +113,7 @@ class Labelling:
         # Values that came before the present stay have been seen, and only the label is new.
         if 2 * length >= len(taken):
             left = marks["label"][: len(marks) - length]
-            previous = int(status["announced"]) or (int(left[left > 0][-1]) if left.any() else None)
+            previous = live.published.announced or (int(left[left > 0][-1]) if left.any() else None)
             onset = registry.entries[label].first_seen = int(marks["t"][-max(length, 1)])
             self.tell("state_born", onset, label, previous).novel = True
         else:
@@ -121,7 +121,7 @@ class Labelling:
             self.tell("state_born", onset, label, divided).novel = False
             self.tell("state_split", onset, label, divided)
         if length:
-            lead(self.learner.live, label, marks[-length:])
+            lead(live, label, marks[-length:])
         return label
 
     def _is_needed(self, label: int) -> bool:

@@ -81,7 +81,7 @@ class Explainer:
 
     @cached_property
     def _rows(self) -> Stored:
-        recent = _stored(self.window, slice(self.window.clock["size"][0]))
+        recent = _stored(self.window, slice(self.window.clock.size))
         recent = recent._replace(
             path=np.where(np.arange(len(recent.path)) < self.lead, -1, recent.path)
         )
@@ -135,7 +135,7 @@ class Explainer:
 
     def by_summer_time(self) -> Revision | None:
         """Whether the values have followed a change of the clocks that the zone did not make."""
-        baseline, now = self.baseline, float(self.window.clock["time"][0])
+        baseline, now = self.baseline, self.window.clock.time
         if math.isnan(now) or not baseline.in_force or not (rivals := baseline.zone.rivals(now)):
             return None
         rows, own, best, most = self._rows, baseline.zone, None, CLOCK_CHANGE
@@ -164,7 +164,7 @@ class Explainer:
 
     def _age(self) -> float:
         """Seconds that the history and the window span; NaN without times."""
-        if math.isnan(now := float(self.window.clock["time"][0])):
+        if math.isnan(now := self.window.clock.time):
             return now
         longest = self.baseline.cycles[-1]
         began = longest.origin + longest.first * longest.width if len(longest.history) else math.inf
@@ -181,10 +181,10 @@ class Explainer:
         baseline, is_declared = self.baseline, self.settings.period is not None
         if not baseline.cycles or math.isnan(age := self._age()):
             return False
-        since = abs(float(self.window.clock["time"][0]) - baseline.fitted)
+        since = abs(self.window.clock.time - baseline.fitted)
         turns = (1.3, 2, 3) if is_declared else (2, 3)
         firsts = [cycle.seconds * turn for cycle in baseline.cycles for turn in turns]
-        if not age >= firsts[0] or self.window.clock["size"][0] < LEAST_ROWS * (not is_declared):
+        if not age >= firsts[0] or self.window.clock.size < LEAST_ROWS * (not is_declared):
             return False
         if self.is_inherited and any(age < 2 * cycle.seconds for cycle in baseline.in_force):
             return False
@@ -195,7 +195,7 @@ class Explainer:
 
     def by_calendar(self, may_absorb: bool) -> Revision | None:
         baseline, window, rows = self.baseline, self.window, self._rows
-        baseline.fitted, size = float(window.clock["time"][0]), int(window.clock["size"][0])
+        baseline.fitted, size = window.clock.time, window.clock.size
         if not math.isnan(spacing := usual_spacing(window.marks["time"][:size])):
             baseline.spacing = spacing
         cycles, values = self.cycles_with(size - self.lead), self._without_inputs(rows)

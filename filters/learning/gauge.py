@@ -103,7 +103,7 @@ def measure(gauge: Gauge, window: Window, after: int, space: Space, constant: Fl
     changes = np.empty(SETTLED_CHANGES)
     for j in range(len(window.unit)):
         before, size, later, is_new = gauge.changes[j], 0, math.nan, False
-        for row in range(window.clock[0]["size"] - 1, -1, -1):
+        for row in range(window.clock.size - 1, -1, -1):
             value = window.values[row, j]
             if math.isnan(value):
                 continue

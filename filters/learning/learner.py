@@ -8,9 +8,9 @@ from sohmm.filters.dynamics.pooling import pool_rates
 from sohmm.filters.dynamics.semi_markov import estimate_hazards
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL
 from sohmm.filters.forms.settings import Settings
-from sohmm.filters.inference import run
 from sohmm.filters.inference.ladder import WIDEST
 from sohmm.filters.inference.layout import Live
+from sohmm.filters.inference.records import NOVELTY
 from sohmm.filters.inference.window import drop_oldest, grown, keep_rows, readjust
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.explaining import Explainer
@@ -27,8 +27,6 @@ from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
 from sohmm.filters.limits import MAX_SYMBOLS
 
-# Values before the first model. Fewer cannot tell a first outlier from the rest.
-WARM_UP = 4
 # In the warm-up, a value this many median deviations out is an outlier.
 WARM_UP_REACH = 10.0
 # A state's evidence is capped at this many of its own observations, so that it can still move.
@@ -55,27 +53,25 @@ class Learner:
             self.baseline.cycles = []
         self.schedule, self.gauge = Schedule(), empty_gauge(len(live.constant))
         self.past_stays = np.zeros((2, *live.hazards.shape))
-        self.status, self.memory = live.status[0], Memory(live.window)
-        self.status["warming"] = not settings.textbook
-        self.status["due"] = self.status["scan"] = 2**59 if settings.textbook else WARM_UP
+        self.memory = Memory(live.window)
 
     @property
     def marks(self) -> Records:
         """Of the rows that EM sees."""
-        return self.live.window.marks[self.schedule.lead : self.live.window.clock["size"][0]]
+        return self.live.window.marks[self.schedule.lead : self.live.window.clock.size]
 
     @property
     def support(self) -> int:
         """Rows that a new state needs."""
         return max(
-            self.schedule.support(int(self.status["observed"])), self.settings.min_duration or 0
+            self.schedule.support(self.live.progress.observed), self.settings.min_duration or 0
         )
 
     def surplus(self) -> int:
         """Rows that leave the window in this review. The fewer stay, the less often it fills."""
         kept, rows = stream.window_length(self.settings), len(self.marks)
         if rows > WIDEST and kept == stream.WINDOW and len(self.live.window.season) == 1:
-            is_quiet = self.status["observed"] - self.schedule.changed > SETTLED
+            is_quiet = self.live.progress.observed - self.schedule.changed > SETTLED
             white = int(np.count_nonzero(self.model.is_white()))
             kept = FEWEST_ROWS if is_quiet and white == self.model.states else kept
             kept = min(kept, max(MOST_CELLS // max(white, 1) // WIDEST, 1) * WIDEST)
@@ -107,10 +103,10 @@ class Learner:
 
     def refit(self, reason: int) -> Trial:
         """One step of EM, or a fresh start if the values' scale has only now come to light."""
-        is_rescaled = reason == run.NOVELTY and self.live.space.family == REAL
-        is_young = self.status["observed"] <= 2 * WARM_UP and self.model.states == 1
-        if self.status["warming"] or (is_rescaled and is_young):
-            self.status["warming"] = 0
+        is_rescaled = reason == NOVELTY and self.live.space.family == REAL
+        is_young = self.live.progress.observed <= 2 * stream.WARM_UP and self.model.states == 1
+        if self.live.plan.warming or (is_rescaled and is_young):
+            self.live.plan.warming = 0
             self.measure()
             block = self.block()
             return Trial(block, self.model).draft([Part(inliers(block))]).expect()
@@ -139,7 +135,7 @@ class Learner:
         """Effects on counts multiply, and are measured at the mean when the first one is found."""
         window = self.live.window
         if self.live.space.family == COUNTS and not (window.known.any() or window.season.any()):
-            mean = window.adjusted[: window.clock["size"][0]].mean(axis=0)
+            mean = window.adjusted[: window.clock.size].mean(axis=0)
             window.scale[:, 1] = 2.0 ** -np.round(np.log2(mean + 0.01))
 
     def explainer(self) -> Explainer:
@@ -156,7 +152,7 @@ class Learner:
             archived = np.zeros_like(self.memory.archive.values)
             self.live, self.baseline.latest[0] = (
                 self.live._replace(window=window),
-                window.clock["time"][0],
+                window.clock.time,
             )
         rows, columns = len(archived), effects.shape[1]
         archived[:, :columns], window.known[: len(effects) - rows, :columns] = (
@@ -169,7 +165,7 @@ class Learner:
     def measure(self) -> None:
         """Learn the alphabet's size, or the units and resolution of real values."""
         live, window = self.live, self.live.window
-        values = window.values[: window.clock["size"][0]]
+        values = window.values[: window.clock.size]
         if live.space.family == CATEGORICAL and len(values) > self.schedule.lead:
             symbols = max(live.space.symbols, int(values[self.schedule.lead :].max()) + 1)
             self.live = live._replace(space=live.space._replace(symbols=symbols))
@@ -187,7 +183,7 @@ class Learner:
             if window.adjusted[0].tobytes() != before:
                 self.memory.forget_window()
         measure(self.gauge, window, self.schedule.measured - 1, live.space, live.constant)
-        self.schedule.measured = int(window.clock["t"][0]) + 1
+        self.schedule.measured = window.clock.t + 1
 
     def refuse(self, state: int) -> None:
         """Drop the candidate for the state that it left, and make the next need more."""
@@ -196,19 +192,19 @@ class Learner:
         self._put_in(state, 1)
 
     def _set_birth(self) -> None:
-        observed = int(self.status["observed"])
-        self.status["birth"] = self.schedule.birth_chance(observed, self.model.mixture.weight[-1])
+        observed = self.live.progress.observed
+        self.live.plan.birth = self.schedule.birth_chance(observed, self.model.mixture.weight[-1])
 
     def _put_in(self, state: int, age: int) -> None:
         stream.reseed(self.live, np.where(np.arange(self.model.states) == state, 1.0, 0.0), age)
 
     def return_to(self, state: int, row: int) -> None:
         """The rows from this one on are a known state's, which the filter has yet to see."""
-        marks, status = self.marks, self.status
+        marks, live = self.marks, self.live
         marks["state"][row:], length = state, len(marks) - row
         self._put_in(state, length)
-        status["turned"] = status["observed"] - length
-        if (label := self.live.labels[state]) and label != status["leader"]:
+        live.plan.turned = live.progress.observed - length
+        if (label := self.live.labels[state]) and label != live.published.leader:
             stream.lead(self.live, label, marks[row:])
 
     def without(self, structure: Structure, dropped: Flags) -> Structure:
@@ -230,7 +226,7 @@ class Learner:
 
     def adopt(self, structure: Structure, reseed: bool) -> None:
         """Put the model in the filter, whose particles go on unless `reseed` is set."""
-        trial, observed, stays = structure.trial, int(self.status["observed"]), None
+        trial, observed, stays = structure.trial, self.live.progress.observed, None
         surplus = self.surplus()
         self.model = model = trial.model
         self.marks["state"] = trial.path
@@ -256,7 +252,7 @@ class Learner:
             growth * model.by_state(model.total.level.count), LEAST_GROWTH * crowding
         )
         self._set_birth()
-        self.status["tick"] = trial.block.timeline.tick
+        self.live.plan.tick = trial.block.timeline.tick
         if surplus > 0:
             self._remember(surplus)
             self._fold(trial, stays, surplus)
@@ -270,6 +266,7 @@ class Learner:
         """Add the oldest rows to the past. Each state forgets only as it is itself observed."""
         model, owner = self.model, self.model.mixture.owner
         scratch = Model(
+            model.family,
             copied(model.mixture),
             model.rates.copy(),
             model.past,
@@ -296,13 +293,13 @@ class Learner:
 
     def skip_rows(self) -> None:
         """Let the window's rows go unlearned, keeping those that lags and blocks reach."""
-        self._drop_rows(int(self.live.window.clock["size"][0]))
+        self._drop_rows(self.live.window.clock.size)
         self.memory.forget_window()
 
     def close_window(self) -> None:
         """On freezing or thawing: what was learned becomes the past, and nothing else does."""
-        if not self.status["warming"]:
-            if self.status["learning"] and len(self.marks) and self.model.states:
+        if not self.live.plan.warming:
+            if self.live.plan.learning and len(self.marks) and self.model.states:
                 self._remember(len(self.marks))
             self.model.past = copied(self.model.total)
             self.skip_rows()

@@ -97,6 +97,6 @@ class Memory:
         self.archive = self.archive._replace(
             marks=marks, values=values, adjusted=values.copy(), known=known
         )
-        self.archive.clock["size"] = len(marks)
+        self.archive.clock.size = len(marks)
         if len(marks):
             readjust(self.archive)

@@ -26,6 +26,7 @@ Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 
 @dataclass
 class Model:
+    family: int
     mixture: Mixture
     rates: Floats
     past: Evidence
@@ -39,6 +40,7 @@ class Model:
 
     def copy(self) -> "Model":
         return Model(
+            self.family,
             copied(self.mixture),
             self.rates.copy(),
             copied(self.past),
@@ -137,7 +139,7 @@ def empty_model(family: int, owner: Ints, columns: int, features: int) -> Model:
     mixture.tail[0] = PRIOR_TAIL
     sizes = family, len(owner), states, columns, features
     past, total = empty_evidence(*sizes), empty_evidence(*sizes)
-    return Model(mixture, np.zeros((states, states)), past, total, by_density(states))
+    return Model(family, mixture, np.zeros((states, states)), past, total, by_density(states))
 
 
 def copied(arrays: Arrays) -> Arrays:

@@ -18,27 +18,25 @@ GRACE = 32
 
 def rebuild(learner: Learner) -> None:
     """No state is added, merged or renumbered, and none is estimated from other evidence."""
-    live, model, status, schedule = learner.live, learner.model, learner.status, learner.schedule
+    live, model, schedule = learner.live, learner.model, learner.schedule
     readjust(live.window)
-    if learner.settings.textbook or status["warming"]:
+    if not model.states or live.plan.warming:
         return
     if live.space.family == REAL:
         live.space.grain[:] = grain(REAL, np.maximum(live.space.floor, learner.gauge.coarseness()))
     past, rates, model.past = model.past, model.rates.copy(), copied(model.total)
-    estimate_from_past(
-        model, live.space, bool(live.window.clock["continuous"][0]), float(status["tick"])
-    )
+    estimate_from_past(model, live.space, bool(live.window.clock.continuous), live.plan.tick)
     model.past, model.rates[:] = past, rates
     rows = learner.rows()
-    if not status["learning"]:  # A frozen model has not learned from the window.
+    if not live.plan.learning:  # A frozen model has not learned from the window.
         rows = rows._replace(paths=(rows.paths[0], rows.paths[1][:0]))
     figures = np.zeros(len(model.partings), CONTRAST)
     figures["fits"] = True
     set_partings(model, live.space, rows, figures)
 
-    observed, chances = int(status["observed"]), live.probabilities[:-1] + 1e-12
+    observed, chances = live.progress.observed, live.probabilities[:-1] + 1e-12
     schedule.changed = schedule.scanned = schedule.divided = observed
-    status["due"] = status["scan"] = schedule.next_search = observed + GRACE
-    status["birth"] = schedule.birth_chance(observed, model.mixture.weight[-1])
+    live.plan.due = live.plan.scan = schedule.next_search = observed + GRACE
+    live.plan.birth = schedule.birth_chance(observed, model.mixture.weight[-1])
     schedule.more, live.allowance[:] = 0.1, GRACE
-    stream.reseed(live, chances / chances.sum(), max(int(status["leader_run"]), 1))
+    stream.reseed(live, chances / chances.sum(), max(live.published.leader_run, 1))

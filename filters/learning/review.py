@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from sohmm.filters.arrays import Floats
-from sohmm.filters.inference import run
+from sohmm.filters.inference.publishing import CONFIDENT
+from sohmm.filters.inference.records import CANDIDATE, DUE, NOVELTY, SCAN
 from sohmm.filters.learning import doubt, fleet, gap, moves, revising, staircase, stream
 from sohmm.filters.learning.explaining import Revision
 from sohmm.filters.learning.learner import Learner
@@ -30,7 +31,7 @@ class Review:
     def __init__(self, learner: Learner, reason: int, search: Callable[[], Search]) -> None:
         self.learner, self.reason, self._search = learner, reason, search
         self.revision: Revision | None = None
-        self.observed, self.onset, self.proposed = int(learner.status["observed"]), 0, 0
+        self.observed, self.onset, self.proposed = learner.live.progress.observed, 0, 0
         self.is_record = False
         """Whether an alarm has outlasted those that lately led nowhere."""
         self.drifted: dict[int, Floats] = {}
@@ -42,10 +43,10 @@ class Review:
 
     def scan(self) -> bool:
         """Look for an onset, and return whether there is any need for EM."""
-        learner, status, schedule = self.learner, self.learner.status, self.learner.schedule
+        learner, live, schedule = self.learner, self.learner.live, self.learner.schedule
         self.proposed, wait = self._proposed(), schedule.scan_gap(self.observed)
-        if status["warming"] or self.reason == run.NOVELTY:
-            status["scan"] = self.observed + wait
+        if live.plan.warming or self.reason == NOVELTY:
+            live.plan.scan = self.observed + wait
             return True
         rows, since = learner.rows(), schedule.note_scan(self.observed)
         values = learner.live.window.adjusted[schedule.lead :][: len(rows.paths[1])].T
@@ -61,7 +62,7 @@ class Review:
         is_even = is_white or bool(learner.baseline.in_force)
         rule = onset_rule(gap.CRITERION, learner.settings.half_life is not None, is_even)
         found = watch.onset(rule, since, self.proposed, learner.support)
-        status["scan"], status["patience"] = (
+        live.plan.scan, live.plan.patience = (
             self.observed + min(wait, watch.again),
             schedule.scan_patience,
         )
@@ -69,28 +70,28 @@ class Review:
         if found and found.state is not None:
             learner.return_to(found.state, found.row)
             self._calm()
-            self.proposed, self.reason = 0, min(self.reason, run.DUE)
+            self.proposed, self.reason = 0, min(self.reason, DUE)
         elif found:
             self.onset = found.row
-        elif self.reason == run.CANDIDATE and self._is_dismissed(watch):
+        elif self.reason == CANDIDATE and self._is_dismissed(watch):
             learner.refuse(int(rows.paths[1][self.proposed - 1]))
-            self.proposed, self.reason = 0, run.SCAN
-        elif self.reason != run.CANDIDATE and not is_white and schedule.roughness > 0.5:
+            self.proposed, self.reason = 0, SCAN
+        elif self.reason != CANDIDATE and not is_white and schedule.roughness > 0.5:
             self.proposed = 0  # Plain pieces would be no match for its autoregression.
         if learner.explainer().is_calendar_due():
             self.revision = revising.by_calendar(learner, self.search.holds)
         is_odd = is_white and self.is_record and is_one_stay(rows.paths[1], self.proposed)
         is_odd = is_odd and watch.may_be_state(self.proposed, learner.support)
-        return bool(self.reason != run.SCAN or self.onset or is_odd or self.revision)
+        return bool(self.reason != SCAN or self.onset or is_odd or self.revision)
 
     def run(self, may_move: bool) -> Structure:
         """Return the states as they now are. They may not move while labels are being replayed."""
-        learner, status, schedule = self.learner, self.learner.status, self.learner.schedule
+        learner, live, schedule = self.learner, self.learner.live, self.learner.schedule
         observed, search, revision = self.observed, self.search, self.revision
         search.margin = schedule.margin(observed, learner.explainer().doubts_season())
         trial = learner.refit(self.reason)
         # EM would absorb a candidate that is still gathering support.
-        is_calm = self.reason == run.CANDIDATE or learner.live.probabilities[-1] <= run.CONFIDENT
+        is_calm = self.reason == CANDIDATE or learner.live.probabilities[-1] <= CONFIDENT
         is_due = observed >= schedule.next_search and is_calm and not self.onset
         if revision:  # A season by the count of values may have stood in for the calendar's.
             learner.set_season(np.zeros_like(learner.live.window.season[:1]))
@@ -116,52 +117,46 @@ class Review:
             is_unsound = structure.states < start.states or structure.misfit > UNSOUND
             merged = max(start.states - structure.states, 0) * (not revision)
             schedule.note_change(observed, is_unsound, merged)
-            status["patience"] = schedule.scan_patience
+            live.plan.patience = schedule.scan_patience
             self._calm()
         # What has just earned a state is no sign of another.
         surplus = -np.inf if structure.states > start.states else search.best_surplus
         schedule.more, schedule.fewer = doubt.weigh(structure, observed, surplus)
         schedule.salience = structure.salience
-        status["due"] = max(schedule.next_search, observed + 1)
+        live.plan.due = max(schedule.next_search, observed + 1)
         return structure
 
     def _is_dismissed(self, watch: Watch) -> bool:
         """Whether the candidate can be no state yet, and nothing else calls for EM."""
-        clock = self.learner.live.window.clock[0]
-        is_idle = (
-            clock["size"] < clock["capacity"] - 2 and self.learner.settings.initial_model is None
-        )
+        clock = self.learner.live.window.clock
+        is_idle = clock.size < clock.capacity - 2 and self.learner.settings.initial_model is None
         return bool(is_idle) and not watch.may_be_state(self.proposed, self.learner.support)
 
     def _proposed(self) -> int:
         """The row where the candidate, or a run of odd values, began; 0 if there is neither."""
-        status, slots = self.learner.status, self.learner.marks["slot"]
-        if self.reason == run.CANDIDATE:
+        live, slots = self.learner.live, self.learner.marks["slot"]
+        if self.reason == CANDIDATE:
             particles = stream.particles_of(self.learner.live)
             age = particles[(particles["weight"] * particles["owned"]).argmax()]["age"]
             return max(len(slots) - int((slots[-age:] > slots[-1] - age).sum()), 0)
-        if not (length := int(status["alarm"])):
+        if not (length := live.alarms.length):
             return 0
         if length > LONGEST_ALARM:
             self._calm()
             return 0
-        if self.observed >= status["calm_until"]:
-            status["calm_until"] = self.observed + max(int(ALARM_GROWTH * length), 2)
+        if self.observed >= live.alarms.calm_until:
+            live.alarms.calm_until = self.observed + max(int(ALARM_GROWTH * length), 2)
             self.is_record = self.learner.schedule.note_alarm(length)
         return max(len(slots) - length, 1)
 
     def _calm(self) -> None:
-        status = self.learner.status
-        status["excess"] = status["lack"] = status["alarm"] = 0
-        status["excess_since"] = status["lack_since"] = status["observed"]
+        self.learner.live.alarms.clear(self.observed)
 
     def _born(self, start: Structure) -> Structure | None:
         born, proposed = self.search.birth(start, self.onset) if self.onset else None, self.proposed
-        if born is None and (
-            is_one_stay(start.trial.path, proposed) or self.reason == run.CANDIDATE
-        ):
+        if born is None and (is_one_stay(start.trial.path, proposed) or self.reason == CANDIDATE):
             born = self.search.candidate(start, proposed)
-            if born is None and self.reason == run.CANDIDATE:
+            if born is None and self.reason == CANDIDATE:
                 self.learner.schedule.note_refusal()
         if born and (drifted := self._drifted(start, is_pressed=True)):
             return drifted
@@ -183,7 +178,7 @@ class Review:
         if drifted := self._drifted(start):
             return drifted
         search.cuts = schedule.cuts
-        if (observed := int(learner.status["observed"])) >= schedule.next_division:
+        if (observed := learner.live.progress.observed) >= schedule.next_division:
             smoothed, with_modes = start.trial.smoothed, schedule.are_modes_due(observed)
             recent = smoothed[:, -max(observed - schedule.divided, 1) :].sum(axis=1)
             for state in np.flatnonzero(recent > SUSPECT_SHARE * smoothed.sum(axis=1)).tolist():

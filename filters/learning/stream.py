@@ -7,7 +7,6 @@ import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.dynamics.semi_markov import BINS
-from sohmm.filters.emissions import counts
 from sohmm.filters.emissions.layout import (
     CATEGORICAL,
     COUNTS,
@@ -19,13 +18,24 @@ from sohmm.filters.emissions.layout import (
 )
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference.ladder import RUNGS, WIDEST, grain, kind_count
-from sohmm.filters.inference.layout import CHILD, PARTICLE, RULES, STATUS, TERM, Cloud, Live, Work
+from sohmm.filters.inference.layout import CHILD, PARTICLE, TERM, Cloud, Live, Work
 from sohmm.filters.inference.partings import used_rungs
-from sohmm.filters.inference.run import CONVINCING, LEAST_SUPPORT
+from sohmm.filters.inference.records import (
+    CONVINCING,
+    Alarms,
+    Plan,
+    Progress,
+    Published,
+    Rules,
+    Scores,
+)
+from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.inference.window import Window, empty_rows, empty_window
 from sohmm.filters.learning.gauge import LEAST_VARIANCE
 from sohmm.filters.learning.model import Model
 
+# Values before the first model. Fewer cannot tell a first outlier from the rest.
+WARM_UP = 4
 # Rows that EM revisits. Longer finds fainter states and longer seasons, and costs in proportion.
 WINDOW = 2048
 # The most rows between reviews.
@@ -36,8 +46,6 @@ RETIRED, KEPT_RETIRED = 20, 16
 CANDIDATES = 4
 # Pairs of a state and an age under semi-Markov dynamics.
 AGES = 64
-# Textbook particles carry K x K counts each; by default they hold about this many in all.
-TEXTBOOK_COUNTS = 2**19
 # Ends of the spans of lags that are averaged into features. Vectors get as many as fit LAG_ROOM:
 # with more, one state follows everything and a new one costs too much.
 SPANS = (0, 1, 2, 4, 8, 16, 32)
@@ -47,7 +55,7 @@ LAG_ROOM = 12
 def lag_spans(settings: Settings, family: int, columns: int) -> Ints:
     if settings.ar_order is not None:
         return np.arange(settings.ar_order + 1)
-    if family == CATEGORICAL or settings.textbook or settings.dynamics == "continuous":
+    if family == CATEGORICAL or settings.dynamics == "continuous":
         return np.zeros(1, np.int64)
     return np.array(SPANS[: 1 + max(1, LAG_ROOM // columns)])
 
@@ -60,19 +68,26 @@ def window_length(settings: Settings) -> int:
 
 def new_window(settings: Settings, capacity: int, columns: int, spans: Ints) -> Window:
     window = empty_window(capacity, columns, spans)
-    window.clock["interval"] = settings.interval or 0.0
-    window.clock["continuous"] = settings.dynamics == "continuous"
+    window.clock.interval = settings.interval or 0.0
+    window.clock.continuous = settings.dynamics == "continuous"
     return window
 
 
-def new_live(settings: Settings, family: int, columns: int, spans: Ints, model: Model) -> Live:
-    """The filter before its first observation."""
-    rules, status = _rules(settings), np.zeros(1, STATUS)
-    status["size"] = status["learning"] = status["room"] = status["tick"] = 1
-    status["support"] = max(LEAST_SUPPORT, settings.min_duration or 0)
-    status["hold"] = max(3, settings.min_duration or 0)
-    size = int(rules["shared_budget"][0] + rules["owner_budget"][0])
-    owned, counted = (settings.max_states,) * 2 if settings.textbook else (1, 0)
+def adaptive_rules(settings: Settings) -> Rules:
+    return Rules(
+        shared_budget=max(AGES, settings.max_states + RETIRED + 1),
+        owner_budget=settings.particles or CANDIDATES,
+        support=max(LEAST_SUPPORT, settings.min_duration or 0),
+        convincing=CONVINCING,
+    )
+
+
+def new_live(settings: Settings, rules: Rules, spans: Ints, model: Model, counted: int = 0) -> Live:
+    """The filter before its first value. A particle owns one state, or counts moves among more."""
+    family, columns = model.family, len(model.mixture.typical)
+    rules.seed, rules.logged = settings.seed, settings.transform == "log"
+    rules.hold = max(3, settings.min_duration or 0)
+    size, owned = rules.shared_budget + rules.owner_budget, max(counted, 1)
     cloud = Cloud(
         particles=np.zeros((2, size), PARTICLE),
         count=np.zeros((2, size, owned)),
@@ -84,14 +99,18 @@ def new_live(settings: Settings, family: int, columns: int, spans: Ints, model: 
     window = new_window(settings, window_length(settings) + BLOCK + WIDEST, columns, spans)
     if family == COUNTS:
         window.scale[:] = (0.0, 1.0)
-    if family != REAL or settings.textbook or settings.transform:  # Every number is a reading.
+    if family != REAL or settings.transform:  # Every number is a reading.
         window.span[:] = ((-math.inf,), (math.inf,))
-    states = settings.max_states if settings.textbook else model.states
+    states = counted or model.states
     floor = np.full(columns, LEAST_VARIANCE)
     space = Space(family, floor, grain(family, floor), 0, settings.ar_order is not None)
     return Live(
         rules=rules,
-        status=status,
+        progress=Progress(size=1),
+        plan=Plan(warming=1, learning=1, tick=1, due=WARM_UP, scan=WARM_UP),
+        alarms=Alarms(),
+        published=Published(room=1),
+        scores=Scores(),
         space=space,
         mixture=model.mixture,
         rates=model.rates,
@@ -106,26 +125,6 @@ def new_live(settings: Settings, family: int, columns: int, spans: Ints, model: 
         window=window,
         work=_work(space, window, cloud, model),
     )
-
-
-def _rules(settings: Settings) -> np.ndarray:
-    rules = np.zeros(1, RULES)
-    rules["max_states"], rules["seed"] = settings.max_states, settings.seed
-    rules["logged"] = settings.transform == "log"
-    if settings.textbook is None:
-        rules["prior_shape"] = counts.PRIOR_EVENTS
-        rules["owner_budget"] = settings.particles or CANDIDATES
-        rules["shared_budget"] = max(AGES, settings.max_states + RETIRED + 1)
-        return rules
-    for name in ("concentration", "stickiness"):
-        rules[name] = settings.textbook[name]
-    for name, value in settings.textbook["prior"].items():
-        rules[f"prior_{name}"] = value
-    rules["textbook"] = 1
-    rules["owner_budget"] = settings.particles or min(
-        2048, TEXTBOOK_COUNTS // settings.max_states**2
-    )
-    return rules
 
 
 def _work(space: Space, window: Window, cloud: Cloud, model: Model) -> Work:
@@ -176,7 +175,7 @@ def with_model(live: Live, model: Model) -> Live:
 def reseed(live: Live, probabilities: Floats, age: int) -> None:
     """Replace the particles by one for each shared state."""
     states = len(probabilities)
-    live.status["side"], live.status["size"] = 0, states
+    live.progress.side, live.progress.size = 0, states
     particles = live.cloud.particles[0, :states]
     particles["weight"], particles["state"] = probabilities, np.arange(states)
     particles["owned"], particles["age"] = 0, np.where(probabilities > 0.5, age, 1)
@@ -185,13 +184,13 @@ def reseed(live: Live, probabilities: Floats, age: int) -> None:
 
 def lead(live: Live, label: int, marks: Records) -> None:
     """Date the present stay from the first of these rows, as the learner has found it to be."""
-    status, clock = live.status[0], live.window.clock[0]
-    status["leader"], status["leader_run"], status["told"] = label, len(marks) - 1, CONVINCING
-    status["leader_onset"], status["leader_time"] = marks["t"][0], marks["time"][0]
-    if clock["continuous"]:  # Only then are gaps in seconds.
+    published, clock = live.published, live.window.clock
+    published.leader, published.leader_run, published.told = label, len(marks) - 1, CONVINCING
+    published.leader_onset, published.leader_time = marks["t"][0], marks["time"][0]
+    if clock.continuous:  # Only then are gaps in seconds.
         gaps = marks["gap"][1:]
-        status["leader_time"] = clock["time"] - gaps[np.isfinite(gaps)].sum()
+        published.leader_time = clock.time - gaps[np.isfinite(gaps)].sum()
 
 
 def particles_of(live: Live) -> np.ndarray:
-    return live.cloud.particles[live.status["side"][0], : live.status["size"][0]]
+    return live.cloud.particles[live.progress.side, : live.progress.size]

@@ -21,7 +21,7 @@ from sohmm.filters.learning.trial import estimate_from_past
 
 def assembled(learner: Learner, space: Space, kept: Flags, added: Sequence[Model] = ()) -> Model:
     """The states that are kept, then one for each single-state model, whose evidence is past."""
-    old, clock = learner.model, learner.live.window.clock[0]
+    old, clock = learner.model, learner.live.window.clock
     modes = kept[old.mixture.owner]
     sizes = [*np.bincount(old.mixture.owner)[kept], *(len(one.mixture.owner) for one in added)]
     owner = np.repeat(np.arange(len(sizes)), sizes)
@@ -43,7 +43,7 @@ def assembled(learner: Learner, space: Space, kept: Flags, added: Sequence[Model
         return Evidence(level, lagged, resets, stack([p.outliers for p in parts], kept), moves)
 
     model.mixture.tail[:], model.past = old.mixture.tail, joined(old.total)
-    estimate_from_past(model, space, bool(clock["continuous"]), float(learner.status["tick"]))
+    estimate_from_past(model, space, bool(clock.continuous), learner.live.plan.tick)
     model.past, model.total = joined(old.past), copied(model.past)
     pool_rates(model.total.moves, model.rates)
     return model
@@ -60,10 +60,10 @@ def excise(learner: Learner, dropped: Flags) -> None:
     """Remove states, with their evidence and their rows."""
     window, stays = learner.live.window, ~dropped[learner.marks["state"]]
     if not stays[-1:].all():
-        window.clock["pending"] = RESTART
+        window.clock.pending = RESTART
     keep_rows(window, learner.schedule.lead, np.flatnonzero(stays))
     places: Ints = np.where(dropped, -1, np.cumsum(~dropped) - 1)
-    states = window.marks["state"][: window.clock["size"][0]]
+    states = window.marks["state"][: window.clock.size]
     states[:] = np.maximum(places[states], 0)
     learner.memory.assign(places[learner.memory.archived])
     _install(learner, assembled(learner, learner.live.space, ~dropped), ~dropped)
@@ -75,14 +75,13 @@ def _install(learner: Learner, model: Model, kept: Flags) -> None:
     more = (0, 0), (0, model.states - size), (0, 0)
     learner.past_stays = np.pad(learner.past_stays[:, kept], more)
     learner.model, learner.live = model, stream.with_model(before, model)
-    live, status = learner.live, learner.status
+    live = learner.live
     live.probabilities[:size] = chances
     if live.hazards.shape[1]:
         live.hazards[:] = estimate_hazards(learner.past_stays, model.rates)
         if len(kept) > 1:  # A state that was alone has learned nothing of leaving.
             live.hazards[:size] = hazards
-    status["excess"] = status["lack"] = 0
-    status["excess_since"] = status["lack_since"] = status["observed"]
+    live.alarms.clear(live.progress.observed)
     learner.memory.forget_window()
     rebuild(learner)
     learner.live = stream.with_model(learner.live, model)  # It has new partings.

@@ -31,10 +31,10 @@ _STEPS = np.array([RESTART, 1.0])
 
 def make_block(window: Window, first: int, space: Space, decay: float) -> Block:
     """The window's rows from `first` on."""
-    size = int(window.clock["size"][0])
+    size = window.clock.size
     rows = empty_rows(window, size - first, space.family)
     lay_out(window, first, rows)
-    timeline = make_timeline(window.marks["gap"][first:size], bool(window.clock["continuous"][0]))
+    timeline = make_timeline(window.marks["gap"][first:size], bool(window.clock.continuous))
     scratch = empty_scratch(space.family, len(rows.values), size - first)
     return Block(space, rows, timeline, decay, scratch)
 

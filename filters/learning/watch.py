@@ -1,6 +1,5 @@
 """What a scan's breaks amount to: a new state, a return to a known one, or nothing yet."""
 
-import math
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.onsets import scan
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.samples import Rows
+from sohmm.filters.learning.schedule import LONGEST_SCAN_GAP
 from sohmm.filters.learning.structure import UNLIKE, all_pairs
 from sohmm.filters.learning.survey import gaps_of
 from sohmm.filters.learning.trust import PLAIN
@@ -65,7 +65,7 @@ class Watch:
     """The same where states differ vastly, unless it is as far in level as they are."""
     nearest: float = 0.0
     """The largest share of what it needed that a break had, among those turned down."""
-    again: float = math.inf
+    again: int = LONGEST_SCAN_GAP
     """Values after which one of those is worth another look."""
 
     def onset(self, rule: gap.Criterion, since: int, proposed: int, support: int) -> Onset | None:

@@ -1,14 +1,15 @@
-"""Named tuples of arrays that kernels take by reference.
+"""Named tuples of arrays, and records of numbers, that kernels take by reference.
 
 numba passes a tuple as its every word, some 500 for the filter, and works out its type afresh in
 each call from Python. That would be a third of the time to compile, and most of a small call.
 """
 
+import ctypes
 import hashlib
 import inspect
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, TypeVar, cast
+from functools import cache, wraps
+from typing import Any, Self, TypeVar, cast
 
 import numba
 import numpy as np
@@ -21,7 +22,9 @@ from numba.extending import NativeValue, models, register_model, typeof_impl, un
 from numba.np.numpy_support import as_dtype
 
 Tuple = TypeVar("Tuple", bound=type)
+Numbers = TypeVar("Numbers", bound="Record")
 
+_C_TYPES: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 _STRUCTS: set[object] = set()
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _BYTE, _INT, _WORD, _POINTER = cgutils.int8_t, cgutils.int32_t, cgutils.intp_t, cgutils.voidptr_t
@@ -31,6 +34,29 @@ _ARRAY = ir.LiteralStructType([_HEAD, _POINTER, _INT, *[_POINTER] * 4, _INT])
 _DESCRIPTION = ir.LiteralStructType([_HEAD, _POINTER, *[_BYTE] * 4, _INT, ir.IntType(64), _WORD])
 _ORDER_FLAGS = {"C": 1, "F": 2, "A": 0}
 _DIMENSIONS, _DTYPE, _FLAGS, _KIND, _SIZE = 2, 6, 7, 2, 8
+
+
+class Record(ctypes.Structure):
+    """Named numbers that Python and kernels both read and write. They are 0 unless given."""
+
+    def as_array(self) -> np.ndarray:
+        """A view, as one row."""
+        return np.frombuffer(memoryview(self), _dtype_of(type(self)))
+
+    def copy(self) -> Self:
+        return type(self).from_buffer_copy(self)
+
+
+def record(fields: type[Numbers]) -> type[Numbers]:
+    """Lay out a `Record` from its annotations, each of which is int or float."""
+    fields._fields_ = [(name, _C_TYPES[kind]) for name, kind in fields.__annotations__.items()]
+    typeof_impl.register(fields)(lambda _value, _context: numba.from_dtype(_dtype_of(fields)))
+    return fields
+
+
+@cache
+def _dtype_of(fields: type[Record]) -> np.dtype[Any]:
+    return np.dtype(list(fields.__annotations__.items()), align=True)
 
 
 class Struct(types.Type):  # type: ignore[misc]
@@ -92,7 +118,7 @@ def _unbox(kind: Struct, value: Any, c: Any) -> NativeValue:
 
 
 def _store(c: Any, kind: types.Type, item: Any, pointer: Any) -> Any:
-    """Unbox a member, and return whether that failed. An array is only borrowed."""
+    """Unbox a member, and return whether that failed. An array or a record is only borrowed."""
     builder, failed = c.builder, cgutils.false_bit
     if isinstance(kind, types.Array):
         dtype = as_dtype(kind.dtype)
@@ -107,6 +133,13 @@ def _store(c: Any, kind: types.Type, item: Any, pointer: Any) -> Any:
         for place, member in enumerate(kind):
             part, into = c.pyapi.tuple_getitem(item, place), cgutils.gep(builder, pointer, 0, place)
             failed = builder.or_(failed, _store(c, member, part, into))
+        return failed
+    if isinstance(kind, types.Record):
+        view = c.pyapi.alloca_buffer()
+        c.pyapi.get_buffer(item, view)
+        start = builder.load(builder.bitcast(view, pointer.type))
+        builder.store(start, pointer)
+        c.pyapi.release_buffer(view)
         return failed
     native = c.unbox(kind, item)
     builder.store(native.value, pointer)

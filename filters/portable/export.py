@@ -31,7 +31,7 @@ from sohmm.filters.portable.spread import spread_of
 @np.errstate(over="ignore")
 def describe(engine: Engine) -> Description:
     """The active states, in order of label."""
-    if engine.status["warming"] or not engine.registry.labels:
+    if engine.live.plan.warming or not engine.registry.labels:
         raise NotEnoughDataError("not enough data: the stream has no model until it has warmed up")
     model, live = engine.model(), engine.live
     covering = Covering(model, engine.registry.published())
@@ -48,7 +48,7 @@ def describe(engine: Engine) -> Description:
         transitions=transitions / transitions.sum(axis=1, keepdims=True),
         dynamics=engine.settings.dynamics,
         rates=rates if continuous else None,
-        typical_gap=float(engine.status["tick"]),
+        typical_gap=engine.live.plan.tick,
         ages=BIN_STARTS if live.hazards.shape[1] else None,
         lags=live.window.spans[1 : features + 1] if (features := model.lag_features()) else None,
         outliers=float(model.mixture.weight[-1]) or None,
@@ -132,8 +132,8 @@ def _season(engine: Engine) -> ModelSeason | None:
     window, clock = engine.live.window, engine.clock
     if len(window.season) == 1:
         return None
-    phase = int(clock["slot"] + 1) % len(window.season)
+    phase = int(clock.slot + 1) % len(window.season)
     season = ModelSeason(profile=window.season * window.unit, phase=phase)
-    if not math.isnan(clock["origin"]):
-        season.origin, season.interval = float(clock["origin"]), engine.settings.interval
+    if not math.isnan(clock.origin):
+        season.origin, season.interval = clock.origin, engine.settings.interval
     return season

@@ -63,14 +63,14 @@ def start(settings: Settings) -> Engine:
         _set_stays(engine, described)
     _set_labels(engine, described)
 
-    status, age = engine.status, int(np.clip(model.past.level.count.sum(), YOUNGEST, OLDEST))
-    status["warming"], status["observed"], status["due"] = 0, age, age + FIRST_REVIEW
-    status["scan"] = engine.learner.schedule.next_search = age + FIRST_REVIEW
+    age = int(np.clip(model.past.level.count.sum(), YOUNGEST, OLDEST))
+    live.plan.warming, live.progress.observed, live.plan.due = 0, age, age + FIRST_REVIEW
+    live.plan.scan = engine.learner.schedule.next_search = age + FIRST_REVIEW
     schedule = engine.learner.schedule
     schedule.began = schedule.changed = schedule.scanned = age
     schedule.more = 0.1
-    status["tick"] = described.typical_gap
-    status["birth"] = engine.learner.schedule.birth_chance(age, model.mixture.weight[-1])
+    live.plan.tick = described.typical_gap
+    live.plan.birth = engine.learner.schedule.birth_chance(age, model.mixture.weight[-1])
     stream.reseed(engine.live, np.full(model.states, 1 / model.states), 1)
     return engine
 
@@ -191,7 +191,7 @@ def _season(engine: Engine, described: Description) -> Floats:
     if season is None or len(season.profile) == 1:
         return window.season
     if season.origin is not None and season.interval is not None:
-        engine.clock["origin"] = season.origin + season.phase * season.interval
+        engine.clock.origin = season.origin + season.phase * season.interval
     return np.ascontiguousarray(np.roll(in_units(season.profile, window.unit), -season.phase, 0))
 
 
@@ -231,7 +231,7 @@ def _set_lead(engine: Engine) -> None:
     window.marks["t"][0], window.marks["time"][0], window.values[0] = -1, np.nan, np.nan
     window.known[0, len(window.unit) :] = np.nan  # It had no inputs.
     window.adjusted[0] = np.average(level.mean, axis=0, weights=level.count)
-    engine.clock["size"] = engine.learner.schedule.lead = 1
+    engine.clock.size = engine.learner.schedule.lead = 1
 
 
 def _set_stays(engine: Engine, described: Description) -> None:

@@ -171,13 +171,13 @@ def check_numbers(name: str, array: np.ndarray) -> None:
 
 def check_stream(engine: Engine, header: dict[str, Any]) -> None:
     """What the durable arrays must be together."""
-    live, status, archive = engine.live, engine.status, engine.learner.memory.archive
+    live, archive = engine.live, engine.learner.memory.archive
     marks, states = live.window.marks[: header["rows"]], max(len(live.rates), 1)
     _require((live.mixture.owner == header["owner"]).all(), "mixture.owner")
     _require(bool(engine.registry.labels) or engine.t == -1, "labels")
     _require(set(marks["label"].tolist()) <= {0, *engine.registry.entries}, "marks.label")
     _require((np.diff(marks["t"]) > 0).all() and (marks["t"] <= engine.t).all(), "marks.t")
-    _require(status["reason"] == 0 and status["size"] > 0, "status")
+    _require(live.progress.reason == 0 and live.progress.size > 0, "status")
     for rows, values in (marks, live.window.values[: len(marks)]), (archive.marks, archive.values):
         _require(((rows["state"] >= 0) & (rows["state"] < states)).all(), "a row's state")
         _require(live.space.family != CATEGORICAL or not np.isnan(values).any(), "values")
@@ -203,7 +203,7 @@ def _check_discrete(family: int, values: np.ndarray) -> None:
 
 def check_filter(engine: Engine) -> None:
     """What the working state must be, whether it was stored or built again."""
-    if not (engine.status["warming"] or engine.settings.textbook):
+    if not (engine.live.plan.warming or engine.settings.textbook):
         weight, modes = engine.live.mixture.weight, len(engine.live.mixture.owner)
         totals = engine.learner.model.by_state(weight[:modes] + weight[modes:-1]) + weight[-1]
         _require(np.allclose(totals, 1), "mixture.weight")
@@ -219,20 +219,20 @@ def check_filter(engine: Engine) -> None:
 
 
 def _check_model(engine: Engine) -> None:
-    rates, status, clock = engine.live.rates, engine.status, engine.clock
+    live, rates, clock = engine.live, engine.live.rates, engine.clock
     leaving = -rates.diagonal()
     onward = rates + np.diag(leaving)
     _require((onward >= 0).all() and np.allclose(onward.sum(axis=1), leaving, atol=0), "rates")
-    _require(not status["warming"] or len(rates) == 1, "status.warming")
+    _require(not live.plan.warming or len(rates) == 1, "status.warming")
     _require(engine.tallied <= engine.t, "clock.t")
-    if clock["continuous"] and engine.t >= 0:
-        _require(np.isfinite([status["leader_time"], clock["time"]]).all(), "the time")
+    if clock.continuous and engine.t >= 0:
+        _require(np.isfinite([live.published.leader_time, clock.time]).all(), "the time")
 
 
 def _check_particles(engine: Engine) -> None:
     live, settings = engine.live, engine.settings
     particles, shared = stream.particles_of(live), len(live.rates)
-    _require(len(particles) == engine.status["size"], "particles")
+    _require(len(particles) == engine.live.progress.size, "particles")
     state, owned = particles["state"], particles["owned"]
     _require(abs(particles["weight"].sum() - 1) < 1e-6, "the particles' weight")
     _require(

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 
 from sohmm.filters.emissions.layout import FAMILIES
-from sohmm.filters.engine import engine as engine_module
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import CountChange
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.transform import Transform
-from sohmm.filters.inference.layout import Cloud
+from sohmm.filters.inference.layout import Cloud, Live, records_of
 from sohmm.filters.inference.window import MARK, refill
 from sohmm.filters.labels.ledger import Ledger
 from sohmm.filters.labels.registry import Entry, Registry
@@ -29,10 +28,11 @@ from sohmm.filters.learning.rebuilding import rebuild
 from sohmm.filters.learning.schedule import Schedule
 from sohmm.filters.numerics.compiled import source_digest
 from sohmm.filters.snapshots import baselines, integrity
+from sohmm.filters.textbook.engine import engine_for
 
 Arrays = dict[str, np.ndarray]
 
-ENGINE = source_digest(Path(engine_module.__file__), Path(__file__))
+ENGINE = source_digest(Path(__file__))
 
 _CLOCK = ("t", "slot", "time", "origin", "pending")
 _STATUS = (
@@ -59,10 +59,11 @@ _SCHEDULE = ("lead", "first_age", "measured")
 def _durable(engine: Engine) -> Arrays:
     """Figures of values are in multiples of `unit`, a power of two, so that no square overflows."""
     live, learner, window = engine.live, engine.learner, engine.live.window
-    rows, archive = int(engine.clock["size"]), learner.memory.archive
+    rows, archive = engine.clock.size, learner.memory.archive
+    clock, status = window.clock.as_array(), _status(live)
     arrays = {
-        **{f"clock.{name}": window.clock[name] for name in _CLOCK},
-        **{f"status.{name}": live.status[name] for name in _STATUS},
+        **{f"clock.{name}": clock[name] for name in _CLOCK},
+        **{f"status.{name}": status[name] for name in _STATUS},
         # The latest values as they were modelled, with their labels and their states in hindsight.
         **{f"marks.{name}": window.marks[name][:rows] for name in _MARKS},
         "values": window.values[:rows],
@@ -101,17 +102,21 @@ def _durable(engine: Engine) -> Arrays:
     return arrays | (_particles(engine) if engine.settings.textbook else {})
 
 
+def _status(live: Live) -> Arrays:
+    """A view of each number that changes as values come, but for the cloud's side."""
+    rows = [record.as_array() for record in records_of(live)]
+    return {name: row[name] for row in rows for name in row.dtype.names or () if name != "side"}
+
+
 def _particles(engine: Engine) -> Arrays:
-    side, size = engine.status["side"], engine.status["size"]
+    side, size = engine.live.progress.side, engine.live.progress.size
     return _flatten("cloud", Cloud._make(part[side, :size] for part in engine.live.cloud))
 
 
 def _disposable(engine: Engine) -> Arrays:
     live = engine.live
-    status = {f"status.{name}": live.status[name] for name in live.status.dtype.names or ()}
-    del status["status.side"]
     return {
-        **status,
+        **{f"status.{name}": number for name, number in _status(live).items()},
         "adjusted": live.window.adjusted[:1],
         "grain": live.space.grain,
         **_flatten("mixture", live.mixture),
@@ -153,9 +158,9 @@ def describe(engine: Engine) -> tuple[dict[str, Any], Arrays]:
         "symbols": live.space.symbols,
         "period": len(live.window.season),
         "baseline": baselines.describe(engine.learner.baseline, live.window),
-        "rows": int(engine.clock["size"]),
+        "rows": engine.clock.size,
         "archived": len(engine.learner.memory.archive.marks),
-        "particles": int(engine.status["size"]),
+        "particles": engine.live.progress.size,
         "engine": ENGINE,
         "schedule": vars(engine.learner.schedule),  # Only _SCHEDULE is durable.
     }
@@ -207,7 +212,7 @@ def _empty(header: dict[str, Any], is_own: bool) -> Engine:
     spans, columns = np.array(header["spans"], np.int64), len(Transform.of(settings, form).modelled)
     owner = np.array(header["owner"], np.int64)
     model = empty_model(FAMILIES[form.family or "real"], owner, columns, len(spans) - 1)
-    engine = Engine(settings, form, model, spans)
+    engine = engine_for(settings)(settings, form, model, spans)
     learner = engine.learner
     engine.registry, engine.tallied, learner.schedule = registry, header["tallied"], schedule
     known = baselines.restore(learner.baseline, header.get("baseline"), engine.live.window)
@@ -217,13 +222,13 @@ def _empty(header: dict[str, Any], is_own: bool) -> Engine:
             season=np.zeros((header["period"], columns)), known=np.zeros((1, known))
         ),
     )
-    if header["rows"] >= engine.clock["capacity"]:
+    if header["rows"] >= engine.clock.capacity:
         raise ValueError("rows is out of range")
     learner.make_room(header["rows"])
     marks = np.zeros(header["archived"], MARK)
     learner.memory.hold(marks, np.zeros((len(marks), columns)), np.zeros((len(marks), known)))
     marks["time"] = engine.live.window.marks["time"] = np.nan
-    engine.clock["size"] = header["rows"]
+    engine.clock.size = header["rows"]
     if is_own or settings.textbook:
-        engine.status["size"] = header["particles"]
+        engine.live.progress.size = header["particles"]
     return engine

@@ -51,9 +51,9 @@ def test_a_full_window_ends_a_shed_stream_that_is_frozen_at_the_same_value():
     shed, clock = Shed(OnlineHMM.from_bytes(whole.to_bytes())), whole._engine.clock
     with pytest.raises(ShedError):
         for value in values[3000:]:
-            before = int(clock["size"])
+            before = clock.size
             whole.update(value), shed.update(value)
-    assert clock["size"] < before
+    assert clock.size < before
 
 
 def test_a_shed_stream_is_small_and_cannot_be_saved():

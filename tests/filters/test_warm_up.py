@@ -21,8 +21,12 @@ def signatures():
     kernels = [k for k in kernels if k.targetoptions.get("nogil") and "sohmm" in k.__module__]
     return {f"{k.__module__}.{k.__name__}": len(k.signatures) for k in kernels}
 
+def usual():
+    return {name: count for name, count in signatures().items() if ".textbook." not in name}
+
 warm_up()
-ready = signatures()
+ready = usual()
+assert sum(signatures().values()) == sum(ready.values()), "textbook mode waits for its first use"
 assert len(ready) > 10 and all(ready.values()), ready
 for kind in streams.KINDS:
     for dynamics in "markov", "semi_markov", "continuous":
@@ -31,16 +35,18 @@ for kind in streams.KINDS:
         stream.feed(hmm)
         hmm.forecast(), hmm.states(), hmm.diagnostics()
 wandering = np.random.default_rng(0).normal(size=(3500, 2)).cumsum(axis=0)
-for values, settings in (wandering, {}), (wandering[:50, 0], {"textbook": {}, "max_states": 3}):
+def use(values, **settings):
     hmm = OnlineHMM(**settings)
     hmm.update_many(np.asfortranarray(values), detail=len(values) < 99)
     hmm.forecast(), hmm.hindsight(values), hmm.states()
-assert signatures() == ready, set(signatures().items()) - set(ready.items())
+use(wandering), use(wandering[:50, 0])
+assert usual() == ready, set(usual().items()) - set(ready.items())
 
 assert not any(".tools." in name for name in ready), ready
 warm_up_tools()
 ready = signatures()
 assert any(".tools." in name for name in ready) and all(ready.values()), ready
+use(wandering[:50, 0], textbook={}, max_states=3)
 from sohmm import fit, score
 counts = np.abs(wandering[:50]).round()
 for values, options in (counts, {"ar_order": 1}), (counts, {"family": "counts"}), (["a", "b"], {}):

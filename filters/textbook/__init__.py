@@ -1,0 +1,1 @@
+"""The exact filter for the ordered HMM with conjugate priors. It has no learner."""

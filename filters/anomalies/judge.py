@@ -43,7 +43,8 @@ class Judge:
         self.progress["t"], self.progress["calm"] = -1, QUIET
         self.tracks = np.zeros(signals.VALUE + signals.PER_COLUMN * watched, TRACK)
         self.columns = np.zeros(watched + 1, signals.COLUMN)
-        self._rules = signals.make_rules(columns, family == CATEGORICAL)
+        rules = signals.make_rules(columns, family == CATEGORICAL)
+        self._books = signals.Books(self.progress, rules, self.tracks, self.columns)
 
     def episodes(
         self,
@@ -59,10 +60,7 @@ class Judge:
         found: list[Episode] = []
         window = live.window
         while True:
-            row = signals.next_episode(
-                self.progress, self._rules, self.tracks, self.columns, window.clock.size,
-                window.marks, window.values, window.adjusted, results, first_t, stop, is_reviewed,
-            )  # fmt: skip
+            row = signals.next_episode(self._books, window, results, first_t, stop, is_reviewed)
             if row < 0:
                 return found
             episode, is_reviewed = self._episode(window.marks, row), False
@@ -75,7 +73,7 @@ class Judge:
         if track >= signals.VALUE:
             column, signal = divmod(track - signals.VALUE, signals.PER_COLUMN)
             signal += signals.VALUE
-        if self._rules["width"][signal] > 1:
+        if self._books.rules["width"][signal] > 1:
             since = int(self.tracks["calm"][track]) - signals.SPAN // 2
             onset = min(max(since, int(marks["t"][max(row - WIDEST + 1, 0)])), t)
         alike = self.tracks[signal if signal >= signals.VALUE else signals.LEVEL :]
@@ -91,16 +89,16 @@ def _is_return(live: Live, model: Model, registry: Registry, row: int, episode: 
     if (marks["state"][began:] == state).all() or not live.labels[state]:
         return False
     step = live.plan.tick if window.clock.continuous else 1.0
-    seen = model.by_state(model.total.level.count)[state]
+    seen = model.figures.sizes[state]
     if -live.rates[state, state] * step * LEAST_STAY > 1 or seen < LEAST_SEEN:
         return False
     visits = model.total.moves[:, state].sum() - model.total.moves[state, state]
     absence = episode.t - (registry.entries[int(live.labels[state])].last_seen or 0)
     if visits > FEW_VISITS and absence < LONG_ABSENCE:
         return False
-    value, mean = window.adjusted[row], model.means()[state]
+    value, mean = window.adjusted[row], model.figures.means[state]
     if live.space.family == CATEGORICAL:
         return bool(mean[int(value[0])] >= HOME_CHANCE)
-    spread = model.spreads(live.space.family)[state] + np.sqrt(live.space.floor)
+    spread = model.figures.spreads[state] + np.sqrt(live.space.floor)
     is_home = np.abs(value - mean) <= HOME_SPREADS * spread
     return bool((is_home | np.isnan(window.values[row])).all())

@@ -7,6 +7,7 @@ medians, so they answer to what lasts, and never to spikes that happen to come c
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,9 @@ from sohmm.filters.anomalies.records import (
     forget,
 )
 from sohmm.filters.arrays import Floats, Records
+from sohmm.filters.inference.window import Window
 from sohmm.filters.numerics.compiled import inlined, inner, kernel
+from sohmm.filters.numerics.structs import struct
 
 # A stream's tracks are the first two of these, and then the others for each column.
 SURPRISE, MISFIT, VALUE, JUMP, LEVEL, SLOW_LEVEL, ROUGHNESS = range(7)
@@ -60,6 +63,14 @@ PROGRESS = np.dtype(
 COLUMN = np.dtype([("t", "f8"), ("values", "f8", SPAN), ("changes", "f8", SPAN)])
 
 
+@struct
+class Books(NamedTuple):
+    progress: Records  # (1,)
+    rules: Records  # (signals,)
+    tracks: Records
+    columns: Records
+
+
 @cache
 def make_rules(columns: int, is_categorical: bool) -> Records:
     """A rule for each signal. Many columns have many chances, so each must show more."""
@@ -79,14 +90,8 @@ def make_rules(columns: int, is_categorical: bool) -> Records:
 
 @kernel
 def next_episode(
-    progress: Records,
-    rules: Records,
-    tracks: Records,
-    columns: Records,
-    size: int,
-    marks: Records,
-    values: Floats,
-    adjusted: Floats,
+    books: Books,
+    window: Window,
     results: Records,
     first_t: int,
     stop: int,
@@ -97,7 +102,9 @@ def next_episode(
     `results[0]` is of index `first_t`. Earlier rows that were never judged are only learned from.
     The last of `columns` holds the anomaly scores, and categories have no other.
     """
-    now, first = progress[0], size
+    now, rules, tracks, columns = books.progress[0], books.rules, books.tracks, books.columns
+    marks, values, adjusted = window.marks, window.values, window.adjusted
+    first = size = window.clock.size
     while first > 0 and marks[first - 1]["t"] > now["t"]:
         first -= 1
     is_new = now["t"] < 0

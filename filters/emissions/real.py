@@ -6,7 +6,7 @@ from sohmm.filters.arrays import Floats
 from sohmm.filters.emissions.layout import Densities, Mixture, Moments, Rows, Scratch, Space
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import inlined, inner
-from sohmm.filters.numerics.linear import cholesky, copy_square, invert_factored
+from sohmm.filters.numerics.linear import cholesky, copy_square, invert_factored, plus
 
 # A mode's variance leans on the typical one with the weight of this many observations...
 PRIOR_WEIGHT = 2.0
@@ -68,13 +68,11 @@ def _quadratic_forms(precision: Floats, residuals: Floats, out: Floats) -> None:
     for t in range(length):
         out[t] = 0.0
     for i in range(columns):
-        if (
-            residuals.shape[1] == 1
-        ):  # The filter's case: vectorise over columns, as there is one row.
-            row, total = residuals.reshape(residuals.size), 0.0
+        if length == 1:  # The filter's case, where a loop over rows would be all overhead.
+            total = 0.0
             for j in range(columns):
-                total += precision[i, j] * row[j]
-            out[0] += total * row[i]
+                total = plus(total, precision[i, j] * residuals[j, 0])
+            out[0] += total * residuals[i, 0]
             continue
         for j in range(i + 1):
             factor = precision[i, j] * (2 if j < i else 1)

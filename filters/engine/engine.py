@@ -215,13 +215,6 @@ class Engine:
         tallies.tally(self.registry, self.learner, self.tallied, upto)
         self.tallied = max(self.tallied, upto)
 
-    def _tally_oldest(self, structure: Structure) -> None:
-        """Count the rows that leave the window in this review."""
-        if rows := self.learner.surplus():
-            self.tally(int(self.learner.marks["t"][rows - 1]))
-        elif not self._is_settled(structure):
-            self.tally(self.tallied)
-
     def _is_settled(self, structure: Structure) -> bool:
         """Whether every state stays as it was, under an active label of its own."""
         registry = self.registry
@@ -249,10 +242,14 @@ class Engine:
         if not (review := Review(learner, reason, self._search)).scan():
             return []
         structure = review.run(may_move=not self.pinned)
-        self._tally_oldest(structure)
+        is_settled = self._is_settled(structure)
+        if rows := learner.surplus():  # They leave the window in this review.
+            self.tally(int(learner.marks["t"][rows - 1]))
+        elif not is_settled:
+            self.tally(self.tallied)
         # A candidate that EM has ruled on is spent, as is one whose units have changed.
         is_spent = review.reason == CANDIDATE or (reason == NOVELTY and self.form.family == "real")
-        if self._is_settled(structure) and not review.drifted:
+        if is_settled and not review.drifted:
             learner.adopt(structure, is_spent)
             return []
         least = self.settings.least_changes(self.form.columns, self.form.dimension or 1)
@@ -267,7 +264,7 @@ class Engine:
 
     def _level_before(self, model: Model, state: int, level: Floats) -> Floats:
         """That of a state's label, had the state stayed at this level."""
-        means, covering = model.means(), Covering(model, self.registry.labels)
+        means, covering = model.figures.means.copy(), Covering(model, self.registry.labels)
         means[state] = level
         return np.asarray(covering.weights[covering.members[:, state].argmax()] @ means)
 

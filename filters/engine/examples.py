@@ -54,13 +54,13 @@ class Examples:
         """For each regime, the state that it is, if any."""
 
     def _likeness(self, model: Model, example: int, known: int) -> int | None:
-        means, sizes = model.means(), model.by_state(model.total.level.count)[:, None]
+        means, sizes = model.figures.means, model.figures.sizes[:, None]
         if self._space.family == CATEGORICAL:
             overlap = np.sqrt(means * means[example]).sum(axis=1, keepdims=True)
             apart = np.sqrt(-8 * np.log(np.clip(overlap, 1e-300, 1)))
             sizes = sizes / math.sqrt(np.count_nonzero(means[example] > 0.01))
         else:
-            spreads = model.spreads(self._space.family) + np.sqrt(self._space.floor)
+            spreads = model.figures.spreads + np.sqrt(self._space.floor)
             echoes = _echoes(model)
             level = np.abs(means - means[example]) / spreads
             width = np.abs(np.log(spreads / spreads[example]))
@@ -101,7 +101,7 @@ def _regimes(form: Form, values: Floats) -> tuple[list[Ints], Flags]:
 
 def _echoes(model: Model) -> Floats:
     """(K, d) each column's correlation with its previous value; 0 in a model with no lags."""
-    scatter, columns = model.by_state(model.total.lagged.scatter), model.means().shape[1]
+    scatter, columns = model.by_state(model.total.lagged.scatter), model.figures.means.shape[1]
     if not scatter.size:
         return np.zeros((model.states, columns))
     now, before = np.arange(columns), columns + np.arange(columns)

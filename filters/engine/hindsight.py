@@ -8,7 +8,6 @@ from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.results import Hindsight
 from sohmm.filters.inference.ladder import climb
-from sohmm.filters.inference.partings import used_rungs
 from sohmm.filters.inference.window import Window, grown, load, readjust
 from sohmm.filters.labels.covering import by_label
 from sohmm.filters.learning import stream
@@ -84,10 +83,10 @@ def _smooth(engine: Engine, stretch: Stretch) -> Floats:
     window = window_of(engine, stretch)
     size = window.clock.size
     if not size:
-        shares = model.by_state(model.total.level.count) / model.total.level.count.sum()
+        shares = model.figures.sizes / model.total.level.count.sum()
         return np.repeat(shares[:, None], len(values), axis=1)
     block = make_block(window, 0, live.space, 1.0)
-    ladder = climb(window, live.space, 0, None, used_rungs(model.partings))
+    ladder = climb(window, live.space, 0, None, model.partings.used)
     smoothed = Trial(block, model).expect(ladder).smoothed
     if size == len(values):
         return smoothed

@@ -39,7 +39,7 @@ def state_moments(engine: Engine) -> dict[int, tuple[Figure, Figure]]:
         return {}
     covering, unit = Covering(engine.model(), engine.registry.labels), engine.live.window.unit
     with np.errstate(over="ignore"):
-        means, spreads = covering.means() * unit, covering.spreads(engine.live.space.family) * unit
+        means, spreads = covering.means() * unit, covering.spreads() * unit
         if engine.settings.transform == "log":  # The median, and the spread around it.
             means = engine.transform.undo(means)
             spreads = spreads * means

@@ -78,8 +78,8 @@ def _simulated(engine: Engine, mix: Mix, column: int, levels: Floats, gains: Flo
     state = live.probabilities[:-1].argmax()
     # A spike, or a value from another level, says nothing of where this state goes next.
     centre, reach = (
-        model.means()[state, column],
-        REACH * model.spreads(live.space.family)[state, column],
+        model.figures.means[state, column],
+        REACH * model.figures.spreads[state, column],
     )
     is_plain = np.abs(past - centre) < reach
     if not is_plain.all() and is_plain.any():

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Floats
+from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL, Space
 from sohmm.filters.inference.window import Window
 from sohmm.filters.numerics import special
@@ -146,7 +146,7 @@ def summarise(space: Space, rung: int, line: int, rows: Floats, start: int, out:
 
 
 @allocating_kernel
-def _fill(window: Window, space: Space, first: int, done: int, used: Flags, ladder: Ladder) -> None:
+def _fill(window: Window, space: Space, first: int, done: int, used: Ints, ladder: Ladder) -> None:
     low = max(done - WIDEST, 0)
     rows = np.empty((3, ladder.rows - low))
     for line in range(len(space.grain)):
@@ -157,11 +157,15 @@ def _fill(window: Window, space: Space, first: int, done: int, used: Flags, ladd
                 summarise(space, rung, line, rows, block * HOPS[rung] - low, blocks[block])
 
 
-ALL_RUNGS = np.ones(RUNGS, bool)
+ALL_RUNGS = np.ones(RUNGS, np.int64)
+
+
+def _widths(space: Space) -> list[int]:
+    return [len(space.grain) * kind_count(space, rung) for rung in range(RUNGS)]
 
 
 def climb(
-    window: Window, space: Space, first: int, known: Ladder | None = None, used: Flags = ALL_RUNGS
+    window: Window, space: Space, first: int, known: Ladder | None = None, used: Ints = ALL_RUNGS
 ) -> Ladder:
     """The ladder of the window's rows from `first` on. `known`, of the earliest, is used up."""
     rows, done = window.clock.size - first, known.rows if known else 0
@@ -170,11 +174,9 @@ def climb(
     if known and rows <= len(known.blocks[0]):
         blocks = known.blocks
     else:
-        room, lines = rows + min(max(rows, 32), 2 * WIDEST), len(space.grain)
-        blocks = tuple(
-            np.empty((room // hop * is_used, lines * kind_count(space, rung)))
-            for rung, (hop, is_used) in enumerate(zip(HOPS.tolist(), used.tolist(), strict=True))
-        )
+        room = rows + min(max(rows, 32), 2 * WIDEST) if rows else 0
+        shapes = zip(HOPS.tolist(), used.tolist(), _widths(space), strict=True)
+        blocks = tuple([np.empty((room // hop * is_used, width)) for hop, is_used, width in shapes])
         for new, old in zip(blocks, known.blocks if known and done else (), strict=False):
             new[: len(old)] = old
     ladder = Ladder(blocks, rows)

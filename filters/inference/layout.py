@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import Densities, Mixture, Rows, Scratch, Space
+from sohmm.filters.inference.partings import Partings
 from sohmm.filters.inference.records import Alarms, Plan, Progress, Published, Rules, Scores
 from sohmm.filters.inference.window import Window
 from sohmm.filters.numerics.structs import Record, struct
@@ -99,8 +100,7 @@ class Live(NamedTuple):
     space: Space
     mixture: Mixture
     rates: Floats  # (K, K)
-    partings: Records
-    used: NDArray[np.bool_]  # (rungs,) those that some pair is parted on
+    partings: Partings
     hazards: Floats  # (K, bins); no bins unless semi-Markov
     labels: Ints  # (states,) 0 for a state that may not be published
     allowance: Floats  # (states,) observations that a state may gain before EM looks again

@@ -12,6 +12,7 @@ from sohmm.filters.inference.layout import Live
 from sohmm.filters.inference.publishing import publish
 from sohmm.filters.inference.records import FINISHED
 from sohmm.filters.inference.window import append, effect_on, fill_rows, tick
+from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import inlined
 from sohmm.filters.numerics.linear import place_of_most
 
@@ -106,7 +107,7 @@ def _log_stretch(live: Live, row: int) -> float:
     for j in range(len(window.unit) if live.space.family == REAL else 0):
         stretch = window.unit[j] * gain(effect_on(window, row, j), window.scale[j])
         if not math.isnan(window.values[row, j]):
-            total += math.log(stretch) if stretch != 1 else 0.0
+            total += special.log(stretch)
             total += window.values[row, j] if live.rules.logged else 0.0
     return total
 

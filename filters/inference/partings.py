@@ -7,13 +7,16 @@ Bayes wherever all pairs use their densities.
 """
 
 import math
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Floats, Ints, Records
+from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.inference.ladder import HOPS, RUNGS, WIDTHS, Ladder
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import allocating_kernel, inlined
+from sohmm.filters.numerics.structs import struct
 
 BY_DENSITY = -1
 # A direction uses at most this many features.
@@ -48,6 +51,15 @@ PARTING = np.dtype(
 )
 
 
+@struct
+class Partings(NamedTuple):
+    """Models share them, so they never change."""
+
+    place: Ints  # (pairs,) in the table, or BY_DENSITY
+    table: Records
+    used: Ints  # (rungs,) 1 for those that some pair is parted on
+
+
 @inlined
 def pair_index(first: int, second: int) -> int:
     """Pairs are listed as (0, 1), (0, 2), (1, 2), (0, 3) and so on."""
@@ -55,16 +67,20 @@ def pair_index(first: int, second: int) -> int:
     return high * (high - 1) // 2 + low
 
 
-def by_density(states: int) -> Records:
-    partings = np.zeros(states * (states - 1) // 2, PARTING)
-    partings["rung"].fill(BY_DENSITY)
-    return partings
+def empty_partings(states: int, parted: int) -> Partings:
+    place = np.full(states * (states - 1) // 2, BY_DENSITY)
+    return Partings(place, np.zeros(parted, PARTING), np.zeros(RUNGS, np.int64))
+
+
+@cache
+def by_density(states: int) -> Partings:
+    return empty_partings(states, 0)
 
 
 @inlined
-def _log_ratio(partings: Records, pair: int, features: Floats) -> float:
+def _log_ratio(table: Records, pair: int, features: Floats) -> float:
     """For the later state of a pair against the earlier."""
-    parting, along = partings[pair], 0.0
+    parting, along = table[pair], 0.0
     for term in range(parting["terms"]):
         apart, reach = (
             features[parting["feature"][term]] - parting["middle"][term],
@@ -81,9 +97,9 @@ def _log_ratio(partings: Records, pair: int, features: Floats) -> float:
 
 
 @inlined
-def _stray_ratio(partings: Records, pair: int, values: Floats) -> float:
+def _stray_ratio(table: Records, pair: int, values: Floats) -> float:
     """What a single value adds, if it is far beyond one state's range and within the other's."""
-    parting = partings[pair]
+    parting = table[pair]
     levels, widths, value = parting["levels"], parting["widths"], values[parting["line"]]
     first, second = abs(value - levels[0]) / widths[0], abs(value - levels[1]) / widths[1]
     if not min(first, second) < HOME:
@@ -95,7 +111,7 @@ def _stray_ratio(partings: Records, pair: int, values: Floats) -> float:
 
 @inlined
 def reweigh(
-    partings: Records,
+    partings: Partings,
     belief: Floats,
     heed: Floats,
     features: Floats,
@@ -115,19 +131,17 @@ def reweigh(
         for k in range(states if belief[held] > LEAST_BELIEF else 0):
             if k == held:
                 continue
-            pair = pair_index(k, held)
-            rung = partings[pair]["rung"]
-            if rung == BY_DENSITY:
+            pair, table = partings.place[pair_index(k, held)], partings.table
+            if pair == BY_DENSITY:
                 for state in range(0 if are_logs else states):
                     likelihood[state] = special.log(likelihood[state] + 1e-300)
                 scores[k] += belief[held] * (likelihood[k] - likelihood[held])
                 are_logs = True
             else:
-                ratio = (
-                    heed[rung] * _log_ratio(partings, pair, features[rung]) if heed[rung] else 0.0
-                )
-                if is_live and rung and partings[pair]["widths"][0]:
-                    ratio += _stray_ratio(partings, pair, features[0])
+                rung = table[pair]["rung"]
+                ratio = heed[rung] * _log_ratio(table, pair, features[rung]) if heed[rung] else 0.0
+                if is_live and rung and table[pair]["widths"][0]:
+                    ratio += _stray_ratio(table, pair, features[0])
                 scores[k] += belief[held] * (ratio if k > held else -ratio)
     for k in range(states):
         top = max(top, scores[k])
@@ -135,15 +149,9 @@ def reweigh(
         likelihood[k] = special.exp(scores[k] - top) + 1e-150 if scores[k] < top else 1.0
 
 
-def used_rungs(partings: Records) -> Flags:
-    used = np.zeros(RUNGS + 1, bool)
-    used[partings["rung"]] = True
-    return used[:BY_DENSITY]
-
-
 @allocating_kernel
 def reweigh_rows(
-    partings: Records,
+    partings: Partings,
     used: Ints,
     ladder: Ladder,
     kind: Ints,

@@ -160,7 +160,7 @@ def _weigh(live: Live, shared: int, owners: int) -> tuple[float, int]:
         child["weight"] *= likelihood[child["state"]] / predictive
     for i in range(owners):
         work.owner_children[i]["weight"] /= predictive
-    return top + math.log(predictive), size
+    return top + special.log(predictive), size
 
 
 @inlined
@@ -179,12 +179,12 @@ def _is_foreign(live: Live) -> bool:
 def _read_ladder(live: Live) -> bool:
     """Summarise the blocks that end here. Return whether any pair is parted on the ladder."""
     work, size, is_used = live.work, live.window.clock.size, False
-    for rung in range(ladder.RUNGS - 1, -1, -1):
+    for rung in range(ladder.RUNGS - 1 if len(live.partings.table) else -1, -1, -1):
         width, work.heed[rung] = ladder.WIDTHS[rung], 0.0
-        is_used |= live.used[rung]
+        is_used |= live.partings.used[rung] > 0
         # Twice as often as the learner's blocks, to notice a change sooner, and so half as much.
         if (
-            (live.used[rung] if rung else is_used)
+            (live.partings.used[rung] > 0 if rung else is_used)
             and min(size, live.progress.observed + 1 - live.plan.turned) >= width
             and live.progress.observed % max(width // 4, 1) == 0
         ):

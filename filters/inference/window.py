@@ -225,7 +225,9 @@ def empty_rows(window: Window, length: int, family: int) -> Rows:
 def drop_oldest(window: Window, count: int) -> None:
     size = window.clock.size
     for array in by_row(window).values():
-        array[: size - count] = array[count:size]
+        words = array.view(np.int64).ravel()  # Overlapping records would move field by field.
+        width = len(words) // len(array)
+        words[: (size - count) * width] = words[count * width : size * width]
     window.clock.size = size - count
 
 

@@ -24,16 +24,16 @@ class Covering:
         self.labels: list[int] = sorted(set(labels.tolist()) - {0})
         self.members: Floats = (np.array(self.labels)[:, None] == labels) * 1.0
         """(L, K) 1 where the label covers the state."""
-        sizes = self.members * (model.by_state(model.total.level.count) + 1e-9)
+        sizes = self.members * (model.figures.sizes + 1e-9)
         self.weights: Floats = sizes / sizes.sum(axis=1, keepdims=True)
         """(L, K) each state's share of its label's evidence."""
 
     def means(self) -> Floats:
-        return self.weights @ self._model.means()
+        return self.weights @ self._model.figures.means
 
-    def spreads(self, family: int) -> Floats:
-        between = (self._model.means() - self.members.T @ self.means()) ** 2
-        return np.sqrt(self.weights @ (self._model.spreads(family) ** 2 + between))
+    def spreads(self) -> Floats:
+        between = (self._model.figures.means - self.members.T @ self.means()) ** 2
+        return np.sqrt(self.weights @ (self._model.figures.spreads**2 + between))
 
     def moves(self, matrix: Floats) -> Floats:
         """(L, L) from (K, K) chances or rates."""
@@ -72,10 +72,10 @@ def differences(
     It is in multiples of `least`, or where that is not given, of the narrowest spread. A model of
     logarithms gives their `log_unit`, since `least` is a difference between the values themselves.
     """
-    means = model.means()
+    means = model.figures.means
     if space.family == CATEGORICAL:
         return np.asarray(1 - np.sqrt(means * means[state]).sum(axis=1))
-    spreads = model.spreads(space.family)
+    spreads = model.figures.spreads
     scale = spreads.min(axis=0) + np.sqrt(space.floor)
     if least is not None:
         scale = np.where(least > 0, least, scale)

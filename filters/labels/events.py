@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import NamedTuple, SupportsInt
 
 import numpy as np
@@ -22,6 +21,7 @@ from sohmm.filters.inference.layout import Live
 from sohmm.filters.inference.window import effect_on
 from sohmm.filters.labels.covering import Covering
 from sohmm.filters.labels.registry import Registry
+from sohmm.filters.lazy import lazy
 from sohmm.filters.learning.model import Model
 
 # An event names at most this many columns, each having moved at least half as much as the first.
@@ -80,14 +80,14 @@ class Narrator:
         self._episodes = {episode.t: episode for episode in episodes}
         self._changes: dict[tuple[int | None, int | None], Change] = {}
 
-    @cached_property
+    @lazy
     def _moments(self) -> tuple[Floats, Floats]:
         """Each state has those of its label."""
         covering, space = Covering(self._model, self._registry.labels), self._live.space
         means = covering.members.T @ covering.means()
         if space.family == CATEGORICAL:
             return means, means
-        return means, covering.members.T @ covering.spreads(space.family) + np.sqrt(space.floor)
+        return means, covering.members.T @ covering.spreads() + np.sqrt(space.floor)
 
     def complete(self, event: Event) -> None:
         """A `state_drifted` comes with its earlier level, in the window's units, as `before`."""

@@ -74,15 +74,13 @@ class Registry:
     def may_issue(self, n_states: int | None) -> bool:
         return n_states is None or len(self.entries) < n_states
 
-    def holds(self, n_states: int | None) -> Ints:
+    def holds(self, n_states: int | None) -> list[int]:
         """How firmly each state is held. Once no label is left, a merger would waste one."""
         least = FREE if self.may_issue(n_states) else GIVEN
-        return np.array(
-            [
-                FREE if state in self.guests else max(self.entries[label].hold, least)
-                for state, label in enumerate(self.labels)
-            ]
-        )
+        return [
+            FREE if state in self.guests else max(self.entries[label].hold, least)
+            for state, label in enumerate(self.labels)
+        ]
 
     def drop(self, states: Flags) -> None:
         """Follow the model, which has lost these states."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints, Records
-from sohmm.filters.dynamics.chain import jumps_from
+from sohmm.filters.dynamics.chain import UNTRAVELLED, jumps_from
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.inference.partings import pair_index
 from sohmm.filters.learning import trust
@@ -56,12 +56,14 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
     fits, logs, stays = np.empty((states, states)), np.empty((states, length)), _stays(path)
     sizes, misfits, counts = np.zeros(states), np.zeros(states), np.zeros(states)
     means, variances = np.empty((states, columns)), np.empty((states, columns))
-    onward, doubts, visits = np.empty((states, states)), np.empty(states), np.empty(states)
+    onward, visits = np.empty((states, states)), np.empty(states)
     for mode in range(len(fit.mixture.owner)):
         counts[fit.mixture.owner[mode]] += fit.total.level.count[mode]
     for k in range(states):
         counts[k] += fit.total.outliers[k] + 1e-9
-        doubts[k] = _set_onward(fit.total.moves, counts[k], k, onward[k])
+        for to in range(states):  # Where its rows led.
+            onward[k, to] = fit.total.moves[k, to]
+        onward[k, k] = counts[k] - jumps_from(fit.total.moves, k)
         visits[k] = max(jumps_from(fit.moves, k), 1.0)
         for t in range(length if states > 1 else 0):
             logs[k, t] = special.log(likelihoods[k, t])
@@ -88,7 +90,7 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
             # A state with no rows here is judged by the other's.
             of_a, of_b = of_a if sizes[a] else math.inf, of_b if sizes[b] else math.inf
             pair["visibility"] = min(of_a / visits[a], of_b / visits[b])
-            pair["memory"] = _memory(onward, counts, doubts, a, b)
+            pair["memory"] = _memory(onward, counts, a, b)
             pair["misfit"] = (misfits[a] + misfits[b]) / max(sizes[a] + sizes[b], 1.0)
             clearest = 0
             for j in range(columns):
@@ -191,22 +193,15 @@ def _describe(line: Floats, is_symmetric: bool) -> tuple[float, float, float]:
 
 
 @inner
-def _memory(onward: Floats, counts: Floats, doubts: Floats, first: int, second: int) -> float:
+def _memory(onward: Floats, counts: Floats, first: int, second: int) -> float:
     """The share of the doubt about which of two states came before that the next state settles."""
-    total, size = -CHANCE_MEMORY - doubts[first] - doubts[second], counts[first] + counts[second]
+    left = CHANCE_MEMORY
     for to in range(len(onward)):
-        pooled = onward[first, to] + onward[second, to]
-        total = plus(total, -pooled * special.log(pooled / size))
-    entropy = counts[first] * special.log(size / counts[first])
-    return float(total / (entropy + counts[second] * special.log(size / counts[second]) + 1e-12))
+        if min(onward[first, to], onward[second, to]) > UNTRAVELLED:
+            left += _entropy(onward[first, to], onward[second, to])
+    return float(1 - left / (_entropy(counts[first], counts[second]) + 1e-12))
 
 
 @inner
-def _set_onward(moves: Floats, count: float, state: int, onward: Floats) -> float:
-    """Count where a state's rows led, and return the nats of doubt in that."""
-    doubt = 0.0
-    for to in range(len(moves)):
-        rows = moves[state, to] if to != state else count - jumps_from(moves, state)
-        onward[to] = max(rows, 1e-9)
-        doubt -= onward[to] * special.log(onward[to] / count)
-    return doubt
+def _entropy(one: float, other: float) -> float:
+    return one * special.log(1 + other / one) + other * special.log(1 + one / other)

@@ -1,14 +1,15 @@
 """Trying some of a state's rows as several states, and as one with other modes."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.inference.run import LEAST_SUPPORT
+from sohmm.filters.lazy import lazy
 from sohmm.filters.learning import cuts
 from sohmm.filters.learning.likelihood import LEAST_SHARE, fitted, surplus, value
 from sohmm.filters.learning.schedule import HOPE, Margin
@@ -40,27 +41,31 @@ class Division:
         Only the `most` promising cuts are fitted.
         """
         trial, elsewhere = self.structure.trial, self.structure.misfit_beside(self.state)
-        found = [
-            (cuts.promise(self._lines, cut), cut)
-            for cut in cuts.state_cuts(self._lines, self.shares)
-        ]
-        for promise, cut in sorted(found, key=lambda one: -one[0])[:most]:
-            # The rows of a tiny piece start as outliers, or it would spoil the others.
-            kinds = (np.bincount(cut) >= LEAST_SUPPORT).nonzero()[0]
-            if len(kinds) < 2 or promise < -HOPE - SLACK * len(cut):
-                continue
-            drafts, alone = (cut == kinds[:, None, None]).astype(float), self._alone
+        found, rows, best = self._cuts, len(self.index), -math.inf
+        promises, sizes = found.promises.tolist(), found.sizes.tolist()
+        # The rows of a tiny piece start as outliers, or it would spoil the others.
+        least = LEAST_SUPPORT
+        kept = [[k for k, size in enumerate(own) if size >= least] for own in sizes]
+        hopeful = [i for i, kinds in enumerate(kept) if len(kinds) > 1]
+        for i in sorted(hopeful, key=lambda i: -promises[i])[:most]:
+            if promises[i] < -HOPE - SLACK * rows:
+                break
+            kinds, alone = np.array(kept[i]), self._alone
+            drafts = (found.states[i] == kinds[:, None, None]).astype(float)
             pieces = fitted(trial, self.index, *drafts, with_lags=False)
-            earned = gain = value(pieces.converge(PASSES, alone - HOPE, finely=True)) - alone
-            if gain > -HOPE:
+            # One that gains less than another has earned could tell the search nothing.
+            floor = max(-HOPE, min(best, 0.0))
+            earned = gain = value(pieces.converge(PASSES, alone + floor, finely=True)) - alone
+            if gain > floor:
                 earned = surplus(pieces, gain, least_stay, elsewhere, margin)
             if earned > 0 and self.modal is not None:
                 gain = value(pieces) - value(self.modal)
                 earned = surplus(pieces, gain, least_stay, elsewhere, margin)
             self.is_promising |= len(kinds) > 2 and gain > 0 and earned > -HOPE
+            best = max(best, earned)
             yield pieces, gain, earned
 
-    @cached_property
+    @lazy
     def modal(self) -> Trial | None:
         """The state with a mode more or fewer, if that pays."""
         shares, drafts = self.shares, []
@@ -70,7 +75,7 @@ class Division:
             least = shares.sum(axis=1).argmin()
             drafts.append(np.delete(shares, least, axis=0))
             drafts[0][drafts[0].sum(axis=1).argmax()] += shares[least]
-        for cut in cuts.mode_cuts(self._lines) if len(shares) < MAX_MODES else ():
+        for cut in cuts.mode_cuts(self._own, self._cuts) if len(shares) < MAX_MODES else ():
             minority = cut if 2 * np.count_nonzero(cut) < len(cut) else ~cut
             if np.count_nonzero(minority) >= max(3, LEAST_SHARE * len(cut)):
                 drafts.append(np.concatenate([shares * ~minority, minority[None]]))
@@ -80,14 +85,18 @@ class Division:
         best = max(rivals, key=value, default=None)
         return best if best is not None and value(best) > self._alone else None
 
-    @cached_property
-    def _lines(self) -> cuts.Lines:
-        return cuts.lines(self.structure.trial, self.state, self.index)
+    @lazy
+    def _own(self) -> cuts.Own:
+        return cuts.own_of(self.structure.trial, self.state, self.index, self.shares)
 
-    @cached_property
+    @lazy
+    def _cuts(self) -> cuts.Cuts:
+        return cuts.find_cuts(self._own)
+
+    @lazy
     def _whole(self) -> Trial:
         return fitted(self.structure.trial, self.index, self.shares).converge(PASSES, finely=True)
 
-    @cached_property
+    @lazy
     def _alone(self) -> float:
         return value(self._whole)

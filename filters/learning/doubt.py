@@ -27,12 +27,10 @@ def _logistic(x: float) -> float:
 
 def weigh(structure: Structure, observed: int, best_surplus: float) -> tuple[float, float]:
     """The chances of a state more, and of a state fewer."""
-    faint = (
-        [math.inf]
-        if structure.states == 1
-        else structure.standing[~structure.contrast["is_plain"]].tolist()
-    )
-    patience, misfit = FAINT_PATIENCE if faint else PLAIN_PATIENCE, structure.misfit
+    least, has_faint = math.inf, structure.states == 1
+    if structure.states > 1 and len(faint := structure.standing[~structure.contrast["is_plain"]]):
+        least, has_faint = np.fmin.reduce(faint, initial=least), True
+    patience, misfit = FAINT_PATIENCE if has_faint else PLAIN_PATIENCE, structure.misfit
     # A value that no state explains may have been a brief visit to an unseen one.
     strays = float(structure.trial.fit.posterior.share[-1].sum()) * 25 / (25 + observed)
     reasons = [
@@ -42,10 +40,9 @@ def weigh(structure: Structure, observed: int, best_surplus: float) -> tuple[flo
         # The more that the states leave unexplained, the more their number depends on chance.
         0.3 * -math.expm1(-3 * max(misfit - 0.02, 0.0)),
     ]
-    least = min((standing for standing in faint if not math.isnan(standing)), default=math.inf)
     doubt = max(-math.expm1(-10 * max(misfit, 0.0)), patience / (patience + observed))
-    fewer = 0.3 * _logistic(2 * (1 - least)) * doubt
-    more = 1 - math.prod(1 - chance for chance in reasons)
+    fewer = 0.3 * _logistic(2 * (1 - float(least))) * doubt
+    more = 1 - math.prod([1 - chance for chance in reasons])
     excess = max(more - SLIGHT, 0.0)
     raised = more + (1 - more) * UNDERSTATED * excess / (excess + SLIGHT)
     return max(more, min(raised, EVEN)), fewer

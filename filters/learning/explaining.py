@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from sohmm.filters.emissions.layout import COUNTS, REAL, Space
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference.effects import combined, take_out
 from sohmm.filters.inference.window import LARGEST, Window
+from sohmm.filters.lazy import lazy
 from sohmm.filters.learning.memory import Memory
 from sohmm.filters.learning.model import Model
 
@@ -79,7 +79,7 @@ class Explainer:
         """Whether a model gave the terms and the states, of which stored rows show only a part."""
         return self.settings.initial_model is not None
 
-    @cached_property
+    @lazy
     def _rows(self) -> Stored:
         recent = _stored(self.window, slice(self.window.clock.size))
         recent = recent._replace(
@@ -101,7 +101,9 @@ class Explainer:
         if not baseline.cycles or is_timed.sum() < 2:
             return baseline.cycles
         rows = _stored(self.window, part)
-        pairs = np.stack([self._without_inputs(rows), self.model.means().take(rows.path, 0)], 1)
+        pairs = np.stack(
+            [self._without_inputs(rows), self.model.figures.means.take(rows.path, 0)], 1
+        )
         pairs = pairs.compress(is_timed, 0)
         baseline.datum[:] = np.where(np.isnan(baseline.datum), pairs[0, 1], baseline.datum)
         pairs, times = (
@@ -115,7 +117,7 @@ class Explainer:
         baseline, rows, scale = self.baseline, self._rows, self.window.scale
         is_young = not (len(self.memory.archive.marks) or self.is_inherited)
         # States that are barely apart may be errors of the response, so they count as one.
-        means, spreads = self.model.means(), self._spreads()
+        means, spreads = self.model.figures.means, self._spreads()
         first_alike = (np.abs(means[:, None] - means) < ALIKE * spreads).all(axis=2).argmax(axis=1)
         sample = response.Rows(rows.values, rows.inputs, np.append(first_alike, -1)[rows.path])
         found = response.refit(baseline.response, sample, scale, self.least_noise, is_young)
@@ -131,7 +133,7 @@ class Explainer:
         )
 
     def _spreads(self) -> Floats:
-        return self.model.spreads(self.space.family) + self.least_noise
+        return self.model.figures.spreads + self.least_noise
 
     def by_summer_time(self) -> Revision | None:
         """Whether the values have followed a change of the clocks that the zone did not make."""
@@ -157,7 +159,9 @@ class Explainer:
         rows = self._rows
         main = np.bincount(rows.path[len(self.memory.archive.marks) + self.lead :]).argmax()
         adjusted = take_out(rows.values, effects, self.window.scale.T)
-        apart = np.nan_to_num(adjusted[moved] - self.model.means()[main]) / self._spreads()[main]
+        apart = (
+            np.nan_to_num(adjusted[moved] - self.model.figures.means[main]) / self._spreads()[main]
+        )
         usual = np.nan_to_num(np.diff(adjusted[rows.path == main], axis=0)) / self._spreads()[main]
         steps = np.array([spread_of(np.append(line, 0.0), 0.1) for line in usual.T])
         return float(misfit(apart).sum(axis=0) @ np.minimum(steps / math.sqrt(2), 1.0))

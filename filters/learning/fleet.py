@@ -35,8 +35,8 @@ def counterpart(
     nearest = int(distances.argmin())
     if is_seen.all() or (distances[nearest] < trust.PLAIN and nearest not in states[~is_seen]):
         return None
-    spreads = (model.spreads(space.family) + np.sqrt(space.floor))[states]
-    gain, doubt = _gain(levels[is_seen], model.means()[states[is_seen]], spreads[is_seen])
+    spreads = (model.figures.spreads + np.sqrt(space.floor))[states]
+    gain, doubt = _gain(levels[is_seen], model.figures.means[states[is_seen]], spreads[is_seen])
     if has_inputs and nearest in states[is_seen] and structure.sizes[nearest] < FEW_SETTINGS:
         gain = np.ones_like(gain)
     apart = np.abs(levels[:, None] - levels)
@@ -59,7 +59,7 @@ def calibrated(structure: Structure, levels: Floats) -> Structure | None:
     model, block, path = structure.trial.model, structure.trial.block, structure.trial.path
     if not len(levels) or block.space.family != REAL:
         return None
-    spreads = replace(model, total=model.past).spreads(REAL) + np.sqrt(block.space.floor)
+    spreads = replace(model, total=model.past).figures.spreads + np.sqrt(block.space.floor)
     sizes = np.bincount(path, minlength=structure.states)
     is_young = structure.has_past & (sizes == structure.sizes) & (sizes >= TELLING_ROWS)
     for state in np.flatnonzero(is_young[: len(levels)]).tolist():

@@ -22,7 +22,6 @@ from sohmm.filters.inference.ladder import LEVEL, SLOPE, SPREAD, Ladder, block_c
 from sohmm.filters.learning.samples import LEAST_BLOCKS, MOST_BLOCKS, Sample
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import allocating, inlined, inner
-from sohmm.filters.numerics.linear import plus
 from sohmm.filters.numerics.structs import struct
 
 
@@ -97,12 +96,12 @@ def smoothness(ladder: Ladder, lines: int, rung: int) -> Floats:
 def _smoothness(ladder: Ladder, rung: int, out: Floats) -> None:
     blocks, end, lines = ladder.blocks[rung], block_count(ladder.rows, rung), len(out)
     for line in range(lines):
-        seen = turns = 0.0
-        for i in range(max(end - MOST_BLOCKS, 0) + 2, end):
-            level = blocks[i - 1, line]
-            bend = (blocks[i, line] - level) * (level - blocks[i - 2, line])
-            seen, turns = plus(seen, 1.0 - math.isnan(bend)), plus(turns, 1.0 * (bend <= 0))
-        out[line] = max(4 - 6 * turns / max(seen, 1.0) - 1 / math.sqrt(seen + 1), 0.0)
+        seen = turns = 0
+        level = change = math.nan
+        for i in range(max(end - MOST_BLOCKS, 0), end):
+            level, change, before = blocks[i, line], blocks[i, line] - level, change
+            seen, turns = seen + (not math.isnan(change * before)), turns + (change * before <= 0)
+        out[line] = max(4 - 6 * turns / max(seen, 1) - 1 / math.sqrt(seen + 1), 0.0)
 
 
 @inlined

@@ -15,6 +15,7 @@ from sohmm.filters.inference.window import drop_oldest, grown, keep_rows, readju
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.explaining import Explainer
 from sohmm.filters.learning.gauge import backdate_other, choose_unit, empty_gauge, measure
+from sohmm.filters.learning.inliers import inliers
 from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.memory import Memory
 from sohmm.filters.learning.model import Model, copied, discount
@@ -27,8 +28,6 @@ from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
 from sohmm.filters.limits import MAX_SYMBOLS
 
-# In the warm-up, a value this many median deviations out is an outlier.
-WARM_UP_REACH = 10.0
 # A state's evidence is capped at this many of its own observations, so that it can still move.
 MOST_EVIDENCE = 16384
 # EM looks again once a state has gained this share of its evidence; with more than a few
@@ -69,10 +68,12 @@ class Learner:
 
     def surplus(self) -> int:
         """Rows that leave the window in this review. The fewer stay, the less often it fills."""
-        kept, rows = stream.window_length(self.settings), len(self.marks)
-        if rows > WIDEST and kept == stream.WINDOW and len(self.live.window.season) == 1:
+        if (rows := self.live.window.clock.size - self.schedule.lead) <= WIDEST:
+            return 0
+        kept = stream.window_length(self.settings)
+        if kept == stream.WINDOW and len(self.live.window.season) == 1:
             is_quiet = self.live.progress.observed - self.schedule.changed > SETTLED
-            white = int(np.count_nonzero(self.model.is_white()))
+            white = int(np.count_nonzero(self.model.figures.is_white))
             kept = FEWEST_ROWS if is_quiet and white == self.model.states else kept
             kept = min(kept, max(MOST_CELLS // max(white, 1) // WIDEST, 1) * WIDEST)
         # Whole blocks of every rung, so that the ladder need only be shifted.
@@ -229,10 +230,13 @@ class Learner:
         trial, observed, stays = structure.trial, self.live.progress.observed, None
         surplus = self.surplus()
         self.model = model = trial.model
-        self.marks["state"] = trial.path
-        self.live.window.marks["state"][: self.schedule.lead] = 0  # Theirs may be gone.
+        model.partings = structure.partings
+        marked = self.live.window.marks["state"]
+        marked[: self.schedule.lead] = 0  # Theirs may be gone.
+        marked[self.schedule.lead :][: len(trial.path)] = trial.path
         self.memory.assign(structure.rows.paths[0])
-        pool_rates(model.total.moves, model.rates)
+        if model.states > 1:
+            pool_rates(model.total.moves, model.rates)
         chances = self.live.probabilities
         self.live = live = stream.with_model(self.live, model)
         before, self.past_stays = self.past_stays, np.zeros((2, *live.hazards.shape))
@@ -244,13 +248,11 @@ class Learner:
             live.hazards[:] = estimate_hazards(self.past_stays + stays.counts(), model.rates)
         if reseed:
             stream.reseed(live, trial.smoothed[:, -1].copy(), int(stays.age[-1]) if stays else 1)
-        else:
+        elif live.probabilities is not chances:
             live.probabilities[:] = chances
         crowding = max(model.states / FEW_STATES, 1.0) ** 1.5
         growth = GROWTH * max(self.schedule.slowness, crowding)
-        live.allowance[:] = np.maximum(
-            growth * model.by_state(model.total.level.count), LEAST_GROWTH * crowding
-        )
+        live.allowance[:] = np.maximum(growth * model.figures.sizes, LEAST_GROWTH * crowding)
         self._set_birth()
         self.live.plan.tick = trial.block.timeline.tick
         if surplus > 0:
@@ -303,13 +305,3 @@ class Learner:
                 self._remember(len(self.marks))
             self.model.past = copied(self.model.total)
             self.skip_rows()
-
-
-def inliers(block: Block) -> Floats:
-    """A (1, T) share that leaves out rows which are far from the median in many columns."""
-    values = np.sort(block.rows.values[: len(block.space.floor)], axis=1)
-    middle = slice((values.shape[1] - 1) // 2, (values.shape[1] + 1) // 2)
-    apart = np.abs(block.rows.values[: len(values)] - values[:, middle])
-    reach = WARM_UP_REACH * np.sort(apart, axis=1)[:, values.shape[1] // 2, None]
-    inside = ((apart <= reach) | (reach == 0)).mean(axis=0, keepdims=True) > 0.7
-    return np.where(inside | (inside.sum() < 2) | (block.space.family != REAL), 1.0, 0.0)

@@ -13,7 +13,7 @@ from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning import trust
 from sohmm.filters.learning.contrast import contrast
 from sohmm.filters.learning.layout import Posterior
-from sohmm.filters.learning.schedule import Margin
+from sohmm.filters.learning.schedule import HOPE, Margin
 from sohmm.filters.learning.trial import Part, Trial, sub_block
 from sohmm.filters.limits import MAX_MODES
 from sohmm.filters.numerics.compiled import kernel
@@ -72,6 +72,8 @@ def _entropy(sizes: list[float]) -> float:
 
 def own_rows(trial: Trial, *states: int) -> tuple[Ints, Floats]:
     """The rows of one state or two, and the share of each of their modes in them."""
+    if trial.model.states == 1:
+        return np.arange(len(trial.path)), trial.parts[0].shares
     index = ((trial.path == states[0]) | (trial.path == states[-1])).nonzero()[0]
     shares = np.concatenate([trial.parts[state].shares.take(index, 1) for state in states])
     return index, shares / sum(trial.smoothed[state][index] for state in states)
@@ -87,7 +89,7 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margi
     """Nats by which some states earn their place as regimes, given their gain over a single one."""
     figures, path, count = contrast(states)[0], states.path, states.model.states
     sizes, least = (
-        (states.model.by_state(states.model.total.level.count) + 0.5).tolist(),
+        (states.model.figures.sizes + 0.5).tolist(),
         LEAST_SUPPORT,
     )
     tallies = np.zeros((3, count), np.int64)
@@ -173,9 +175,8 @@ def birth_surplus(
     shares = trial.parts[parent].shares.take(index, 1) * ~recent
     two = fitted(trial, index, shares, recent[None].astype(float), with_lags=False).converge(2)
     shares[shares.sum(axis=1).argmax()] += recent
-    return surplus(
-        two, value(two) - value(fitted(trial, index, shares).converge(3)), 1, elsewhere, margin
-    )
+    gain = value(two) - value(fitted(trial, index, shares).converge(3))
+    return surplus(two, gain, 1, elsewhere, margin) if gain > -HOPE else gain
 
 
 def pays_apart(trial: Trial, first: int, second: int, figures: np.void) -> bool:

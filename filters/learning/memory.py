@@ -20,20 +20,20 @@ ARCHIVED_ROWS, MOST_ARCHIVED = 1024, 16384
 class Memory:
     """The ladders are a cache: they are a function of the rows, the season and the grain."""
 
+    archived: Ints
+    """The state of each archived row."""
+
     def __init__(self, window: Window) -> None:
         self.archive = empty_window(0, len(window.unit), window.spans)
         self.hold(self.archive.marks[:0], self.archive.values[:0], window.known[:0])
         self.ladders: list[Ladder | None] = [None, None]
-        self._basis: list[bytes] = []
-
-    @property
-    def archived(self) -> Ints:
-        """The state of each archived row."""
-        return self.archive.marks["state"].astype(np.int64)
+        self._basis, self._most = b"", min(ARCHIVED_ROWS, MOST_ARCHIVED // len(window.unit))
 
     def rows(self, window: Window, space: Space, first: int) -> Rows:
         """Of the archive, and of the window from row `first`."""
-        basis = [part.tobytes() for part in (window.season, window.unit, window.scale, space.grain)]
+        basis = b"".join(
+            map(np.ndarray.tobytes, (window.season, window.unit, window.scale, space.grain))
+        )
         if basis != self._basis:
             self._basis = basis
             self.ladders = [ladder and Ladder(ladder.blocks, 0) for ladder in self.ladders]
@@ -52,7 +52,7 @@ class Memory:
     def revise(self, known: Floats) -> None:
         """The archived rows have other effects, as do the window's."""
         self.hold(self.archive.marks, self.archive.values, known)
-        self._basis = []
+        self._basis = b""
 
     def forget_window(self) -> None:
         """Its rows have changed other than by growing."""
@@ -61,16 +61,16 @@ class Memory:
     def take_oldest(self, window: Window, first: int, count: int) -> None:
         """These rows are about to leave the window."""
         states = window.marks["state"][first : first + count]
-        wanted = self._are_first(np.append(self.archived, states))[-len(states) :]
-        if wanted.any():
+        held = np.bincount(self.archived, minlength=states.max() + 1)
+        if held[states].min() < self._most:
+            wanted = self._are_first(np.append(self.archived, states))[-len(states) :]
             self.add(window, first + np.flatnonzero(wanted))
         recent = self.ladders[1]
         self.ladders[1] = without_oldest(recent, count) if recent and count < recent.rows else None
 
     def _are_first(self, states: Ints) -> Flags:
         """Whether each row is among as many of its state's first as are kept."""
-        most = min(ARCHIVED_ROWS, MOST_ARCHIVED // len(self.archive.unit))
-        are_first = states >= 0
+        most, are_first = self._most, states >= 0
         for state in np.flatnonzero(np.bincount(states[are_first]) > most).tolist():
             are_first[np.flatnonzero(states == state)[most:]] = False
         return are_first
@@ -85,9 +85,9 @@ class Memory:
 
     def assign(self, states: Ints) -> None:
         """Give the archived rows other states. Those given -1 are dropped."""
-        if not len(states) or (states == self.archive.marks["state"]).all():
+        if not len(states) or np.array_equal(states, self.archived):
             return
-        self.archive.marks["state"] = states
+        self.archive.marks["state"] = self.archived = states
         if not (kept := self._are_first(states)).all():
             self.hold(self.archive.marks[kept], self.archive.values[kept], self.archive.known[kept])
             self.ladders[0] = None
@@ -98,5 +98,6 @@ class Memory:
             marks=marks, values=values, adjusted=values.copy(), known=known
         )
         self.archive.clock.size = len(marks)
+        self.archived = marks["state"].astype(np.int64)
         if len(marks):
             readjust(self.archive)

@@ -1,12 +1,12 @@
 """A model as EM last left it, and what its states look like."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Floats, Ints, Records
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.lags import UNIT_ROOT
 from sohmm.filters.emissions.layout import (
     CATEGORICAL,
@@ -16,12 +16,25 @@ from sohmm.filters.emissions.layout import (
     empty_mixture,
     empty_moments,
 )
-from sohmm.filters.inference.partings import by_density
+from sohmm.filters.inference.partings import Partings, by_density
 from sohmm.filters.learning.layout import Evidence
 from sohmm.filters.learning.maximisation import PRIOR_TAIL
 from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.linear import total_of
+from sohmm.filters.numerics.structs import struct
 
 Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
+
+
+@struct
+class Figures(NamedTuple):
+    """What the K states look like."""
+
+    sizes: Floats  # (K,) values that each rests on
+    is_white: Flags  # (K,) whether it ignores its past
+    means: Floats  # (K, d) in the window's units, or (K, symbols) probabilities
+    spreads: Floats  # (K, d) standard deviations, which categories lack
+    persistence: Floats  # (K, d) the sum of the autoregression's coefficients: 1 for a random walk
 
 
 @dataclass
@@ -32,11 +45,11 @@ class Model:
     past: Evidence
     """What the rows that have left the window said."""
     total: Evidence
-    partings: Records
+    partings: Partings
+    _figures: Figures | None = field(default=None, init=False)
 
-    @property
-    def states(self) -> int:
-        return len(self.rates)
+    def __post_init__(self) -> None:
+        self.states = len(self.rates)
 
     def copy(self) -> "Model":
         return Model(
@@ -45,7 +58,7 @@ class Model:
             self.rates.copy(),
             copied(self.past),
             copied(self.total),
-            self.partings.copy(),
+            self.partings,
         )
 
     def by_state(self, per_mode: Floats) -> Floats:
@@ -55,9 +68,23 @@ class Model:
         firsts = self.mixture.owner.searchsorted(np.arange(self.states))
         return np.add.reduceat(per_mode, firsts)
 
-    def is_white(self) -> Flags:
-        """Whether each state ignores its past."""
-        return np.equal(self.by_state(self.mixture.weight[len(self.mixture.owner) : -1]), 0)
+    @property
+    def figures(self) -> Figures:
+        """Not to be written to."""
+        if self._figures is None:
+            states, densities = self.states, self.mixture.densities
+            self._figures = Figures(
+                np.zeros(states),
+                np.empty(states, bool),
+                np.zeros((states, densities.location.shape[1])),
+                np.zeros((states, densities.scale.shape[1])),
+                np.zeros((states, densities.scale.shape[1])),
+            )
+            _set_figures(self.mixture, self.total.level, self.family, self._figures)
+        return self._figures
+
+    def note_refit(self) -> None:
+        self._figures = None
 
     def mode_weights(self) -> Floats:
         """Each mode's chance given its state, outliers aside."""
@@ -65,29 +92,9 @@ class Model:
         weights = self.mixture.weight[:modes] + self.mixture.weight[modes:-1]
         return weights / self.by_state(weights)[self.mixture.owner]
 
-    def means(self) -> Floats:
-        """(K, d) in the window's units, or (K, symbols) probabilities."""
-        return np.asarray(self._moments(CATEGORICAL)[0])
-
-    def spreads(self, family: int) -> Floats:
-        """(K, d) standard deviations of each state's values."""
-        return np.asarray(self._moments(family)[1])
-
-    def _moments(self, family: int) -> Floats:
-        moments = np.zeros((2, self.states, self.mixture.densities.location.shape[1]))
-        _set_moments(self.mixture, self.total.level, family, moments)
-        return moments
-
-    def persistence(self) -> Floats:
-        """(K, d) the sum of the autoregression's coefficients, which is 1 for a random walk."""
-        modes = len(self.mixture.owner)
-        follows = self.mixture.weight[modes:-1, None]
-        sums = self.mixture.densities.coefficients[modes:-1].sum(axis=2)
-        return self.by_state(follows * sums) / (self.by_state(follows) + 1e-300)
-
     def drifts(self, spans: Ints) -> Floats:
         """(K, d) slope a step of the states and columns that have a unit root, else NaN."""
-        is_walk = self.persistence() > UNIT_ROOT
+        is_walk = self.figures.persistence > UNIT_ROOT
         columns = is_walk.shape[1]
         if not is_walk.any():
             return np.full(is_walk.shape, np.nan)
@@ -103,27 +110,33 @@ class Model:
 
 
 @kernel
-def _set_moments(mixture: Mixture, level: Moments, family: int, out: Floats) -> None:
-    """Mix each state's modes. Categories have no spreads."""
-    owner, densities, first = mixture.owner, mixture.densities, 0
-    for state in range(out.shape[1]):
-        end, whole = first, 0.0
+def _set_figures(mixture: Mixture, level: Moments, family: int, out: Figures) -> None:
+    """Mix each state's modes."""
+    owner, densities, weight, first = mixture.owner, mixture.densities, mixture.weight, 0
+    for state in range(len(out.sizes)):
+        end, whole, following = first, 0.0, 0.0
         while end < len(owner) and owner[end] == state:
-            end, whole = end + 1, whole + mixture.weight[end] + mixture.weight[len(owner) + end]
-        for j in range(out.shape[2]):
-            mean = variance = 0.0
+            out.sizes[state] += level.count[end]
+            whole += weight[end] + weight[len(owner) + end]
+            end, following = end + 1, following + weight[len(owner) + end]
+        out.is_white[state] = following == 0
+        for mode in range(first, end):
+            share = (weight[mode] + weight[len(owner) + mode]) / whole
+            for j in range(out.means.shape[1]):
+                out.means[state, j] += share * densities.location[mode, j]
+        for j in range(out.spreads.shape[1] if family != CATEGORICAL else 0):
+            variance = 0.0
             for mode in range(first, end):
-                share = (mixture.weight[mode] + mixture.weight[len(owner) + mode]) / whole
-                mean += share * densities.location[mode, j]
-            for mode in range(first, end if family != CATEGORICAL else 0):
-                share = (mixture.weight[mode] + mixture.weight[len(owner) + mode]) / whole
-                location = densities.location[mode, j]
+                follower, location = len(owner) + mode, densities.location[mode, j]
                 within = location + densities.scale[mode, j] * location**2
                 if family == REAL:
                     within = level.scatter[mode, j, j] / max(level.weight[mode], 1e-9)
                     within /= 1 - 2 * mixture.tail[0]
-                variance += share * (within + (location - mean) ** 2)
-            out[0, state, j], out[1, state, j] = mean, math.sqrt(variance)
+                between = (location - out.means[state, j]) ** 2
+                variance += (weight[mode] + weight[follower]) / whole * (within + between)
+                pull = total_of(densities.coefficients[follower, j])
+                out.persistence[state, j] += weight[follower] * pull / (following + 1e-300)
+            out.spreads[state, j] = math.sqrt(variance)
         first = end
 
 

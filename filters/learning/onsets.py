@@ -56,14 +56,14 @@ def scan(
         back = max(REACH, min(2 * since // hop, MOST_BLOCKS))
         # A switch to a known state may hide what came later, so the current stay is scanned too.
         whole, own = max(end - 3 * back, 0), (visits[-1, 2] + hop - 1) // hop
-        earlier = latest = 0
+        earlier, latest, every = 0, 0, all_features(ladder, rung)
         for turn in range(int(rung > 0), 3):
             onset, low = proposed * (turn == 0), whole if turn == 1 else own if own > whole else end
-            features = all_features(ladder, rung)
+            features = every
             if turn and end - low > 2 * LEAST_BLOCKS:
                 block, shifts = _best_break(rule, ladder.blocks[rung][low:end], space, rung, back)
                 onset = (low + block) * hop if block else 0
-                features = _clearest(shifts) if rung and block else features
+                features = _clearest(shifts, rule.screen) if rung and block else features
             if 0 < onset <= ladder.rows - least and onset != earlier and onset != latest:
                 gaps[size] = _gap_from(
                     rule, rows, space, visits, states, onset, rung, features, favour
@@ -195,9 +195,12 @@ def _best_break(
 
 
 @allocating
-def _clearest(shifts: Floats) -> Ints:
+def _clearest(shifts: Floats, least: float) -> Ints:
     """The features that changed most, which alone are worth a sample."""
-    features = np.empty(min(len(shifts), SAMPLED), np.int64)
+    count = 0
+    for f in range(len(shifts)):
+        count += shifts[f] > least
+    features = np.empty(min(count, SAMPLED), np.int64)
     for f in range(len(features)):
         features[f] = place_of_most(shifts)
         shifts[features[f]] = -1.0

@@ -9,7 +9,7 @@ from sohmm.filters.learning import stream
 from sohmm.filters.learning.contrast import CONTRAST
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.model import copied
-from sohmm.filters.learning.structure import set_partings
+from sohmm.filters.learning.pairs import part
 from sohmm.filters.learning.trial import estimate_from_past
 
 # Values before the states are next looked into.
@@ -30,9 +30,9 @@ def rebuild(learner: Learner) -> None:
     rows = learner.rows()
     if not live.plan.learning:  # A frozen model has not learned from the window.
         rows = rows._replace(paths=(rows.paths[0], rows.paths[1][:0]))
-    figures = np.zeros(len(model.partings), CONTRAST)
+    figures = np.zeros(len(model.partings.place), CONTRAST)
     figures["fits"] = True
-    set_partings(model, live.space, rows, figures)
+    model.partings = part(model, live.space, rows, figures)[1]
 
     observed, chances = live.progress.observed, live.probabilities[:-1] + 1e-12
     schedule.changed = schedule.scanned = schedule.divided = observed

@@ -11,6 +11,8 @@ SETTLED = 512
 LEAST_ROWS = 64
 # Spreads that a level may move. A ramp cut in two shows 3.46.
 DRIFT = 3.5
+# No decision turns on less than this share of that.
+SLIGHT = 0.15
 # A column has no level if its quarters, or its previous value, explain this much of its variance.
 QUARTERS_SHARE, PREVIOUS_SHARE = 0.25, 0.8
 
@@ -38,10 +40,10 @@ class References:
 
     def drift(self, state: int) -> Floats:
         """How far each column has moved, as a share of what is allowed."""
-        rows = self._values[self._path == state]
-        if len(rows) < 2 * SETTLED:
-            return np.zeros(rows.shape[1])
-        return self._apart(rows[:SETTLED], rows[-SETTLED // 2 :])
+        if len(places := np.flatnonzero(self._path == state)) < 2 * SETTLED:
+            return np.zeros(self._values.shape[1])
+        first, last = places[:SETTLED], places[-SETTLED // 2 :]
+        return self._apart(self._values.take(first, 0), self._values.take(last, 0))
 
     def are_apart(self, first: int, second: int) -> bool:
         one, other = (self._values[self._path == state][:SETTLED] for state in (first, second))
@@ -62,10 +64,13 @@ class References:
         )
         floor = np.sqrt(self._space.floor) + np.sqrt(self._space.grain)
         spread = np.maximum(high - low, higher - lower) / 2 + floor
+        drift = (moved - centre) / spread / DRIFT
+        if np.abs(drift).max() < SLIGHT:
+            return np.zeros(len(drift))
         scaled = np.clip((reference - centre) / ((high - low) / 2 + floor), -3, 3)
         scaled = scaled[: len(scaled) // 4 * 4] - scaled.mean(axis=0)
         variance = (scaled * scaled).mean(axis=0) + 1e-9
         slow = scaled.reshape(4, -1, len(centre)).mean(axis=1).var(axis=0) / variance
         echo = (scaled[1:] * scaled[:-1]).mean(axis=0) / variance
         has_level = (slow < QUARTERS_SHARE) & (echo * echo < PREVIOUS_SHARE)
-        return np.asarray(has_level * (moved - centre) / spread / DRIFT)
+        return np.asarray(has_level * drift)

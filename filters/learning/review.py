@@ -1,13 +1,14 @@
 """What happens when the filter stops: a cheap scan, and if need be EM and a search."""
 
+import math
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from sohmm.filters.arrays import Floats
 from sohmm.filters.inference.publishing import CONFIDENT
 from sohmm.filters.inference.records import CANDIDATE, DUE, NOVELTY, SCAN
+from sohmm.filters.lazy import lazy
 from sohmm.filters.learning import doubt, fleet, gap, moves, revising, staircase, stream
 from sohmm.filters.learning.explaining import Revision
 from sohmm.filters.learning.learner import Learner
@@ -37,35 +38,28 @@ class Review:
         self.drifted: dict[int, Floats] = {}
         """States whose reference was renewed, each with its mean before."""
 
-    @cached_property
+    @lazy
     def search(self) -> Search:
         return self._search()
 
     def scan(self) -> bool:
         """Look for an onset, and return whether there is any need for EM."""
         learner, live, schedule = self.learner, self.learner.live, self.learner.schedule
-        self.proposed, wait = self._proposed(), schedule.scan_gap(self.observed)
-        if live.plan.warming or self.reason == NOVELTY:
-            live.plan.scan = self.observed + wait
+        plan, observed = live.plan, self.observed
+        self.proposed, wait = self._proposed(), schedule.scan_gap(observed)
+        if plan.warming or self.reason == NOVELTY:
+            plan.scan = observed + wait
             return True
-        rows, since = learner.rows(), schedule.note_scan(self.observed)
-        values = learner.live.window.adjusted[schedule.lead :][: len(rows.paths[1])].T
+        rows, since, model = learner.rows(), schedule.note_scan(observed), learner.model
+        recent = live.window.adjusted[schedule.lead : live.window.clock.size]
         watch = Watch(
-            rows,
-            values,
-            learner.model,
-            learner.live.space,
-            schedule.caution(self.observed),
-            schedule.salience,
+            rows, recent.T, model, live.space, schedule.caution(observed), schedule.salience
         )
-        is_white = bool(learner.model.is_white()[rows.paths[1][-1]])
-        is_even = is_white or bool(learner.baseline.in_force)
+        is_white = model.figures.is_white.item(rows.paths[1][-1])
+        is_even = is_white or bool(live.window.known.shape[1] and learner.baseline.in_force)
         rule = onset_rule(gap.CRITERION, learner.settings.half_life is not None, is_even)
         found = watch.onset(rule, since, self.proposed, learner.support)
-        live.plan.scan, live.plan.patience = (
-            self.observed + min(wait, watch.again),
-            schedule.scan_patience,
-        )
+        plan.scan, plan.patience = observed + min(wait, watch.again), schedule.scan_patience
         schedule.onset_chance = doubt.chance_of_onset(watch.nearest)
         if found and found.state is not None:
             learner.return_to(found.state, found.row)
@@ -78,7 +72,7 @@ class Review:
             self.proposed, self.reason = 0, SCAN
         elif self.reason != CANDIDATE and not is_white and schedule.roughness > 0.5:
             self.proposed = 0  # Plain pieces would be no match for its autoregression.
-        if learner.explainer().is_calendar_due():
+        if not math.isnan(live.window.clock.time) and learner.explainer().is_calendar_due():
             self.revision = revising.by_calendar(learner, self.search.holds)
         is_odd = is_white and self.is_record and is_one_stay(rows.paths[1], self.proposed)
         is_odd = is_odd and watch.may_be_state(self.proposed, learner.support)
@@ -134,9 +128,9 @@ class Review:
 
     def _proposed(self) -> int:
         """The row where the candidate, or a run of odd values, began; 0 if there is neither."""
-        live, slots = self.learner.live, self.learner.marks["slot"]
+        live = self.learner.live
         if self.reason == CANDIDATE:
-            particles = stream.particles_of(self.learner.live)
+            particles, slots = stream.particles_of(live), self.learner.marks["slot"]
             age = particles[(particles["weight"] * particles["owned"]).argmax()]["age"]
             return max(len(slots) - int((slots[-age:] > slots[-1] - age).sum()), 0)
         if not (length := live.alarms.length):
@@ -147,7 +141,7 @@ class Review:
         if self.observed >= live.alarms.calm_until:
             live.alarms.calm_until = self.observed + max(int(ALARM_GROWTH * length), 2)
             self.is_record = self.learner.schedule.note_alarm(length)
-        return max(len(slots) - length, 1)
+        return max(live.window.clock.size - self.learner.schedule.lead - length, 1)
 
     def _calm(self) -> None:
         self.learner.live.alarms.clear(self.observed)
@@ -169,19 +163,14 @@ class Review:
         return born or fleet.calibrated(start, self.search.given)
 
     def _searched(self, start: Structure) -> Structure:
-        learner, schedule, search, structure = (
-            self.learner,
-            self.learner.schedule,
-            self.search,
-            start,
-        )
+        learner, search, structure = self.learner, self.search, start
+        schedule, observed = learner.schedule, self.observed
         if drifted := self._drifted(start):
             return drifted
         search.cuts = schedule.cuts
-        if (observed := learner.live.progress.observed) >= schedule.next_division:
-            smoothed, with_modes = start.trial.smoothed, schedule.are_modes_due(observed)
-            recent = smoothed[:, -max(observed - schedule.divided, 1) :].sum(axis=1)
-            for state in np.flatnonzero(recent > SUSPECT_SHARE * smoothed.sum(axis=1)).tolist():
+        if observed >= schedule.next_division:
+            with_modes = schedule.are_modes_due(observed)
+            for state in _suspects(start.trial.smoothed, observed - schedule.divided):
                 if structure.states == start.states:
                     structure = search.division(structure, state, with_modes) or structure
             schedule.plan_division(observed, search.best_surplus, start.misfit)
@@ -222,3 +211,10 @@ class Review:
         return moves.rebased(
             structure, list(self.drifted), keeps_evidence=bool(self.learner.settings.half_life)
         )
+
+
+def _suspects(smoothed: Floats, fresh: int) -> list[int]:
+    if len(smoothed) == 1:
+        return [0] if fresh > SUSPECT_SHARE * smoothed.shape[1] else []
+    recent = smoothed[:, -max(fresh, 1) :].sum(axis=1)
+    return list(np.flatnonzero(recent > SUSPECT_SHARE * smoothed.sum(axis=1)).tolist())

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sohmm.filters.arrays import Ints
 from sohmm.filters.learning.explaining import Revision
-from sohmm.filters.learning.learner import Learner, inliers
+from sohmm.filters.learning.inliers import inliers
+from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
 
@@ -12,9 +12,9 @@ from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
 FEW_ROWS = 32
 
 
-def by_calendar(learner: Learner, holds: Ints) -> Revision | None:
+def by_calendar(learner: Learner, holds: list[int]) -> Revision | None:
     learner.centre_counts()
-    return learner.explainer().by_calendar(may_absorb=bool(np.count_nonzero(holds) < 2))
+    return learner.explainer().by_calendar(may_absorb=sum(map(bool, holds)) < 2)
 
 
 def by_other_terms(learner: Learner) -> Revision | None:

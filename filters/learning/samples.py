@@ -18,6 +18,7 @@ LEAST_BLOCKS = 3
 PILOT = 24
 # Slow change is measured between this many consecutive batches of a sample.
 BATCHES = 4
+STRIDE = 16
 
 Four = tuple[float, float, float, float]
 
@@ -45,15 +46,35 @@ class Sample(NamedTuple):
 @allocating
 def find_visits(rows: Rows) -> Ints:
     """(V, 4): each visit's state, whether it is in the window, its first row and its end."""
-    visits, size = np.empty((len(rows.paths[0]) + len(rows.paths[1]), 4), np.int64), 0
+    count, size = 2, 0
+    for part in range(2):
+        path = rows.paths[part]
+        for t in range(1, len(path)):
+            count += path[t] != path[t - 1]
+    visits = np.empty((count, 4), np.int64)
     for part in range(2):
         path, start = rows.paths[part], 0
-        for t in range(1, len(path) + 1):
-            if t == len(path) or path[t] != path[start]:
-                visits[size, 0], visits[size, 1] = path[start], part
-                visits[size, 2], visits[size, 3] = start, t
-                start, size = t, size + 1
+        while start < len(path):
+            visits[size, 0], visits[size, 1], visits[size, 2] = path[start], part, start
+            visits[size, 3] = start = _stay_end(path, start)
+            size += 1
     return visits[:size]
+
+
+@inner
+def _stay_end(path: Ints, start: int) -> int:
+    """Stays are mostly long, so rows are compared many at a time."""
+    end = start + 1
+    while end + STRIDE <= len(path):
+        differing = 0
+        for t in range(STRIDE):
+            differing |= path[end + t] ^ path[start]
+        if differing:
+            break
+        end += STRIDE
+    while end < len(path) and path[end] == path[start]:
+        end += 1
+    return end
 
 
 @allocating

@@ -167,10 +167,14 @@ class Schedule:
         self.onset_chance = self.patience = 0.0
 
     def _churn(self, observed: int) -> float:
-        return float(self.churn * 0.5 ** (max(observed - self.changed, 0) / CHURN_HALF_LIFE))
+        return self.churn and float(
+            self.churn * 0.5 ** (max(observed - self.changed, 0) / CHURN_HALF_LIFE)
+        )
 
     def _regrets(self, observed: int) -> float:
-        return float(self.regrets * 0.5 ** (max(observed - self.changed, 0) / REGRET_HALF_LIFE))
+        return self.regrets and float(
+            self.regrets * 0.5 ** (max(observed - self.changed, 0) / REGRET_HALF_LIFE)
+        )
 
     def caution(self, observed: int) -> float:
         return max(1 + REGRET_COST * self._regrets(observed), 1 + YOUTH / observed)

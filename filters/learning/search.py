@@ -18,11 +18,12 @@ from sohmm.filters.learning import likelihood, moves, trust
 from sohmm.filters.learning.division import Division
 from sohmm.filters.learning.fleet import counterpart
 from sohmm.filters.learning.likelihood import own_rows
+from sohmm.filters.learning.pairs import FEW_STATES, REMOTE, all_pairs
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.reference import References
 from sohmm.filters.learning.samples import LEAST_BLOCKS
 from sohmm.filters.learning.schedule import HOPE, ROUGH, Margin
-from sohmm.filters.learning.structure import FEW_STATES, REMOTE, Structure, all_pairs
+from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Trial
 
 # How firmly a state is held. One that was given is never divided, and merges only by taking in a
@@ -48,7 +49,7 @@ SAME_LEVEL = 2.0
 class Search:
     """Each method returns the structure that it leads to, or None."""
 
-    holds: Ints
+    holds: list[int]
     """How firmly each state at the start of the review is held."""
     labels: list[int]
     """Of the same states. A free one may merge with any other that has its label."""
@@ -66,9 +67,8 @@ class Search:
     best_surplus: float = -math.inf
     """Of the proposals that were turned down."""
 
-    def _holds(self, structure: Structure) -> Ints:
-        holds = self.holds.tolist()
-        return np.array([max([FREE, *(holds[k] for k in origin)]) for origin in structure.origins])
+    def _holds(self, structure: Structure) -> list[int]:
+        return [max([FREE, *[self.holds[k] for k in origin]]) for origin in structure.origins]
 
     def birth(self, structure: Structure, onset: int) -> Structure | None:
         rows = np.arange(len(structure.trial.path)) >= onset
@@ -77,17 +77,16 @@ class Search:
         ) is not None:
             return moves.renewed(structure, state, rows)
         # A given state has more variety than the few rows that it has had here.
-        is_new_here = (structure.sizes < PARENT_ROWS) & (
-            np.arange(structure.states) < len(self.given)
-        )
-        is_near = structure.distances(rows)[is_new_here] < SAME_LEVEL
-        if is_near.any():
+        new_here = np.flatnonzero(structure.sizes[: len(self.given)] < PARENT_ROWS)
+        if len(new_here) and structure.distances(rows)[new_here].min() < SAME_LEVEL:
             return None
         new = moves.born(structure, rows, by_density=False)
         # EM has since moved its borders.
-        is_lost = (new.standing < 1) & (new.contrast["distance"] < trust.PLAIN) & ~new.are_unlike
+        is_lost = (new.standing < 1) & (new.contrast["distance"] < trust.PLAIN)
+        if is_lost.any():
+            is_lost &= ~new.are_unlike
         # Where plain noise fits them no better than before, a spike has swayed a few blocks.
-        is_white = new.trial.model.is_white()[all_pairs(new.states)].all(axis=1)
+        is_white = new.trial.model.figures.is_white[all_pairs(new.states)].all(axis=1)
         is_lost |= is_white & (new.contrast["visibility"] < 0) & (new.contrast["distance"] < 1)
         return new if self._stands(structure, new) and not new.of_new(is_lost).any() else None
 
@@ -175,11 +174,7 @@ class Search:
         self, structure: Structure, references: Callable[[Structure], References]
     ) -> Structure | None:
         """Join the closest pair that has lost its gap."""
-        holds, pairs, figures = (
-            self._holds(structure),
-            all_pairs(structure.states),
-            structure.contrast,
-        )
+        pairs, figures = all_pairs(structure.states), structure.contrast
         is_empty = (structure.sizes < LEAST_BLOCKS) & ~structure.has_past
         is_spent = is_empty[pairs[:, 0]] | is_empty[pairs[:, 1]]
         standing = np.where(is_spent, -1 / (1 + np.abs(figures["clarity"])), structure.standing)
@@ -187,7 +182,7 @@ class Search:
             standing = np.fmin(standing, _widest(self.retried, structure))
         if not np.count_nonzero(standing < 1):
             return None
-        standing[structure.are_unlike & ~is_spent] = math.inf
+        standing[structure.are_unlike & ~is_spent], holds = math.inf, self._holds(structure)
         for pair in np.argsort(standing, kind="stable")[: np.count_nonzero(standing < 1)].tolist():
             a, b = pairs[pair].tolist()
             labels = {self.labels[k] for k in (*structure.origins[a], *structure.origins[b])}
@@ -233,7 +228,7 @@ class Search:
     def _stands(self, old: Structure, new: Structure) -> bool:
         """Whether every state still has rows, and new ones have enough."""
         model, kept = new.trial.model, np.minimum(old.sizes, LEAST_BLOCKS) * ~old.has_past
-        inliers = model.by_state(model.total.level.count)[old.states :]
+        inliers = model.figures.sizes[old.states :]
         return bool(
             (new.sizes[: old.states] >= kept).all()
             and (new.sizes[old.states :] >= LEAST_BLOCKS).all()

@@ -51,7 +51,7 @@ class Seasons:
             if promise >= LEAST_PROMISE:
                 self.set_season(whole)
                 return self._fitted(trial)
-        level = trial.smoothed.T @ trial.model.means()
+        level = trial.smoothed.T @ trial.model.figures.means
         series = _on_slots(relative(values.T - level, level, self.scale.T).T, slots)
         last = int(slots.max())
         period = self.period or _best_period(series, last, len(current))

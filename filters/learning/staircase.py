@@ -13,7 +13,7 @@ from sohmm.filters.emissions.layout import REAL
 from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Part
-from sohmm.filters.numerics.compiled import allocating_kernel
+from sohmm.filters.numerics.compiled import allocating_kernel, kernel
 from sohmm.filters.numerics.linear import ranked
 
 # In usual changes, which for white noise are about its spread: a jump, how far a state must spread
@@ -29,25 +29,22 @@ HELD = 1e300
 def dealt(structure: Structure, state: int, support: int) -> Structure | None:
     """Each stretch goes to a state at its level. The earliest with none keeps this state."""
     trial, space = structure.trial, structure.trial.block.space
-    if space.family != REAL or len(trial.path) < LEAST_ROWS or trial.model.is_white()[state]:
+    if space.family != REAL or len(trial.path) < LEAST_ROWS or trial.model.figures.is_white[state]:
         return None
-    index, usual = (trial.path == state).nonzero()[0], np.empty(len(space.floor))
+    index, (usual, within) = (trial.path == state).nonzero()[0], np.empty((2, len(space.floor)))
     if len(index) < 2 * support or len(starts := _jumps(trial.block, index, usual)) < 2:
         return None
-    spreads = trial.model.spreads(REAL) / usual
+    levels = np.empty((len(starts), len(usual)))
+    if not _are_flat(trial.block, index, starts, support, usual, levels, within):
+        return None
+    spreads, sizes = trial.model.figures.spreads / usual, np.diff(starts, append=len(index))
     if spreads[state].max() < SUSPECT:
         return None
-    values = trial.block.rows.values[: len(space.floor)].take(index, 1).T
-    sizes = np.diff(starts, append=len(index))
-    levels = np.add.reduceat(values, starts) / sizes[:, None]
     is_lasting = sizes >= support
-    apart = (values - levels.repeat(sizes, axis=0))[is_lasting.repeat(sizes)]
-    if 2 * len(apart) < len(index) or (apart.std(axis=0) > FLAT * usual).any():
-        return None
     is_sharp = spreads.max(axis=1, keepdims=True) < max(JUMP, spreads[state].max() / 2)
     is_sharp[state] = False
-    known = np.where(is_sharp, trial.model.means(), np.inf)
-    unit = np.maximum(usual, apart.std(axis=0))
+    known = np.where(is_sharp, trial.model.figures.means, np.inf)
+    unit = np.maximum(usual, within)
     places = _places(levels / unit, is_lasting, known / unit, state)
     # Between two visits, a state that wanders may have come anywhere.
     is_direct, lasting = (
@@ -91,14 +88,41 @@ def _jumps(block: Block, index: Ints, usual: Floats) -> Ints:
     return starts[:size]
 
 
+@kernel
+def _are_flat(
+    block: Block,
+    index: Ints,
+    starts: Ints,
+    least: int,
+    usual: Floats,
+    levels: Floats,
+    within: Floats,
+) -> bool:
+    """Whether most rows are in flat stretches that last. Sets their levels and spread."""
+    for j in range(len(usual)):
+        line, squares, lasting = block.rows.values[j], 0.0, 0
+        for stretch in range(len(starts)):
+            end = starts[stretch + 1] if stretch + 1 < len(starts) else len(index)
+            rows, level = index[starts[stretch] : end], 0.0
+            for i in range(len(rows)):
+                level += line[rows[i]] / len(rows)
+            for i in range(len(rows) if len(rows) >= least else 0):
+                squares, lasting = squares + (line[rows[i]] - level) ** 2, lasting + 1
+            levels[stretch, j] = level
+        within[j] = math.sqrt(squares / lasting)
+        if 2 * lasting < len(index) or within[j] > FLAT * usual[j]:
+            return False
+    return True
+
+
 def _places(levels: Floats, is_lasting: np.ndarray, known: Floats, state: int) -> Ints:
     """The state of each stretch, new ones numbered on from the known, or -1 if it is too brief."""
     places = np.full(len(levels), -1)
     for stretch in np.flatnonzero(is_lasting).tolist():
-        is_new = np.abs(known - levels[stretch]).max(axis=1).min() > SAME_LEVEL
-        if is_new and np.isinf(known[state]).any():
-            known[state] = levels[stretch]
-        elif is_new:
-            known = np.vstack([known, levels[stretch]])
-        places[stretch] = np.abs(known - levels[stretch]).max(axis=1).argmin()
+        apart = np.abs(known - levels[stretch]).max(axis=1)
+        places[stretch] = nearest = apart.argmin()
+        if apart[nearest] > SAME_LEVEL and np.isinf(known[state]).any():
+            known[state], places[stretch] = levels[stretch], state
+        elif apart[nearest] > SAME_LEVEL:
+            known, places[stretch] = np.vstack([known, levels[stretch]]), len(known)
     return places

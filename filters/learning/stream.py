@@ -1,7 +1,6 @@
 """The numerical state of one stream: the filter's arrays, and how a model is put into them."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from sohmm.filters.emissions.layout import (
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference.ladder import RUNGS, WIDEST, grain, kind_count
 from sohmm.filters.inference.layout import CHILD, PARTICLE, TERM, Cloud, Live, Work
-from sohmm.filters.inference.partings import used_rungs
 from sohmm.filters.inference.records import (
     CONVINCING,
     Alarms,
@@ -115,7 +113,6 @@ def new_live(settings: Settings, rules: Rules, spans: Ints, model: Model, counte
         mixture=model.mixture,
         rates=model.rates,
         partings=model.partings,
-        used=used_rungs(model.partings),
         hazards=np.zeros((model.states, BINS if settings.dynamics == "semi_markov" else 0)),
         labels=np.zeros(states, np.int64),
         allowance=np.full(states, math.inf),
@@ -152,24 +149,20 @@ def _work(space: Space, window: Window, cloud: Cloud, model: Model) -> Work:
 
 def with_model(live: Live, model: Model) -> Live:
     """The filter with new parameters. If the states changed, `reseed` must follow."""
-    states, used = model.states, used_rungs(model.partings)
-    learned: dict[str, Any] = {
-        "mixture": model.mixture,
-        "rates": model.rates,
-        "partings": model.partings,
-        "used": used,
-    }
-    live.work.matrix_gap[0] = math.nan
+    states, work = model.states, live.work
+    work.matrix_gap[0] = math.nan
     if len(model.mixture.weight) != len(live.mixture.weight) or states != len(live.rates):
-        learned["work"] = _work(live.space, live.window, live.cloud, model)
+        work = _work(live.space, live.window, live.cloud, model)
     if states != len(live.rates):
-        learned |= {
-            "hazards": np.zeros((states, live.hazards.shape[1])),
-            "labels": np.zeros(states, np.int64),
-            "allowance": np.full(states, math.inf),
-            "probabilities": np.zeros(states + 1),
-        }
-    return live._replace(**learned)
+        live = live._replace(
+            hazards=np.zeros((states, live.hazards.shape[1])),
+            labels=np.zeros(states, np.int64),
+            allowance=np.full(states, math.inf),
+            probabilities=np.zeros(states + 1),
+        )
+    return live._replace(
+        mixture=model.mixture, rates=model.rates, partings=model.partings, work=work
+    )
 
 
 def reseed(live: Live, probabilities: Floats, age: int) -> None:

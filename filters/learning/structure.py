@@ -2,21 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
 
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints, Records
-from sohmm.filters.emissions.layout import CATEGORICAL, Space
-from sohmm.filters.inference.partings import BY_DENSITY, PARTING, pair_index
-from sohmm.filters.learning import gap, trust
-from sohmm.filters.learning.contrast import CONTRAST, contrast
-from sohmm.filters.learning.model import Model
+from sohmm.filters.emissions.layout import CATEGORICAL
+from sohmm.filters.inference.partings import Partings
+from sohmm.filters.lazy import lazy
+from sohmm.filters.learning.contrast import CONTRAST
+from sohmm.filters.learning.pairs import Pairs, all_pairs, distances, part
 from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
-from sohmm.filters.learning.survey import survey
 from sohmm.filters.learning.trial import Part, Trial
-from sohmm.filters.numerics import special
-from sohmm.filters.numerics.compiled import kernel
 
 # The gap that keeps two states apart: after one visit, and at most. It grows as a power of visits.
 LEAST_GAP, MOST_GAP, VISITS_POWER = 0.25, 2.0, 0.65
@@ -28,15 +24,8 @@ UNLIKE_NOISE, NOISE_MISFIT = 2.5, 0.05
 LONG = 256
 # States take turns if they have had this many visits, briefer than the second figure.
 TURNS, BRIEF = 4, 16
-# Beyond this many states, those that are this many spreads apart are taken to have this gap.
-FEW_STATES, REMOTE, REMOTE_GAP = 4, 8.0, 8.0
 # Where the usual gap is wider than this, a birth needs more by this power, up to a limit.
 ORDINARY_GAP, SALIENCE_POWER, MOST_SALIENCE = 2.0, 0.4, 2.5
-
-
-@cache
-def all_pairs(states: int) -> Ints:
-    return np.array([(a, b) for b in range(states) for a in range(b)], np.int64).reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -45,44 +34,56 @@ class Structure:
     rows: Rows
     origins: list[tuple[int, ...]]
     """For each state, those that it continues from the start of the review."""
-    gaps: Floats
-    """For each pair; NaN if either has too few rows to tell."""
-    contrast: Records
-    misfits: Floats
-    """For each state, nats of dependence and skew among its rows."""
+    pairs: Pairs
 
     @classmethod
     def of(
         cls, trial: Trial, rows: Rows, origins: list[tuple[int, ...]] | None = None
     ) -> "Structure":
-        """Part the states of a trial that has had its E-step."""
-        rows, states = Rows(rows.ladders, (rows.paths[0], trial.path)), trial.model.states
-        figures, misfits = contrast(trial)
-        gaps = set_partings(trial.model, trial.block.space, rows, figures)
-        # A cluster that says nothing of what comes next is a mode of one regime.
-        gaps[figures["memory"] < trust.KEEPING * trust.MEMORY] = 0.0
-        return cls(trial, rows, origins or [(k,) for k in range(states)], gaps, figures, misfits)
+        """Of a trial that has had its E-step."""
+        rows = Rows(rows.ladders, (rows.paths[0], trial.path))
+        origins = origins or [(k,) for k in range(trial.model.states)]
+        return cls(trial, rows, origins, Pairs(trial, rows))
 
     @classmethod
     def parted(cls, trial: Trial, rows: Rows, origins: list[tuple[int, ...]]) -> "Structure":
         """Of a trial that has had only its M-step, and whose states the rows' paths tell apart."""
-        set_partings(
-            trial.model, trial.block.space, rows, np.zeros(len(trial.model.partings), CONTRAST)
-        )
+        unknown = np.zeros(len(trial.model.partings.place), CONTRAST)
+        trial.model.partings = part(trial.model, trial.block.space, rows, unknown)[1]
         return cls.of(trial.expect(rows.ladders[1]).maximise(), rows, origins)
 
     @property
+    def contrast(self) -> Records:
+        return self.pairs.contrast[0]
+
+    @property
+    def misfits(self) -> Floats:
+        """For each state, nats of dependence and skew among its rows."""
+        return self.pairs.contrast[1]
+
+    @property
+    def gaps(self) -> Floats:
+        """For each pair; NaN if either has too few rows to tell."""
+        return self.pairs.surveyed[0]
+
+    @property
+    def partings(self) -> Partings:
+        return self.pairs.surveyed[1]
+
+    @lazy
     def states(self) -> int:
         return self.trial.model.states
 
-    @cached_property
+    @lazy
     def sizes(self) -> Ints:
         """Each state's rows in the archive and the window."""
         archived, path = self.rows.paths
         sizes = np.bincount(path, minlength=self.states)
-        return sizes + np.bincount(archived + 1, minlength=self.states + 1)[1:]
+        if len(archived):
+            sizes += np.bincount(archived + 1, minlength=self.states + 1)[1:]
+        return sizes
 
-    @property
+    @lazy
     def standing(self) -> Floats:
         """Each pair's gap over that which keeps it apart.
 
@@ -91,7 +92,7 @@ class Structure:
         needed = np.minimum(LEAST_GAP * self.contrast["visits"] ** VISITS_POWER, MOST_GAP)
         return np.asarray(self.gaps / needed)
 
-    @cached_property
+    @lazy
     def stays(self) -> Floats:
         """For each pair, roughly the rows that a visit to the smaller has lasted."""
         a, b = self.sizes[all_pairs(self.states)].T
@@ -117,7 +118,7 @@ class Structure:
         usual = np.log(np.fmax(self.gaps, 1e-9)) @ weights / (weights.sum() + 1)
         return float(min(max((math.exp(usual) / ORDINARY_GAP) ** SALIENCE_POWER, 1), MOST_SALIENCE))
 
-    @property
+    @lazy
     def are_unlike(self) -> Flags:
         """Pairs whose fitted levels or spreads are vastly apart, whatever strays their rows hold.
 
@@ -126,15 +127,17 @@ class Structure:
         model, space = self.trial.model, self.trial.block.space
         if space.family == CATEGORICAL:
             return np.zeros(len(self.gaps), bool)
-        apart, ratio, aside = _distances(model, space)
+        apart, aside, _ = distances(model, space)
+        widths = np.log(model.figures.spreads + np.sqrt(space.grain)).mean(axis=1)
+        ratio = np.exp(np.abs(np.subtract(*widths[all_pairs(self.states)].T)))
         # A season that suits one state can blur the other, though its level has long been far off.
         are_long = self.stays > LONG
         are_unlike = np.maximum(np.where(are_long, aside, apart), ratio) > UNLIKE
-        is_noise = model.is_white() & (self.misfits < NOISE_MISFIT * self.sizes)
+        is_noise = model.figures.is_white & (self.misfits < NOISE_MISFIT * self.sizes)
         are_unlike |= (ratio > UNLIKE_NOISE) & (is_noise[all_pairs(self.states)].sum(axis=1) == 1)
         return np.asarray(are_unlike & self._are_lasting & ~self.take_turns)
 
-    @property
+    @lazy
     def is_new(self) -> Flags:
         return np.array([not origin for origin in self.origins])
 
@@ -151,12 +154,19 @@ class Structure:
 
     def misfit_beside(self, state: int) -> float:
         """That of the other states, which a young one has not had the rows to show."""
+        if self.states == 1:
+            return 0.0
         others = np.count_nonzero(self.trial.path != state)
         return float(self.misfits.sum() - self.misfits[state]) / (others + 30)
 
     def of_new(self, by_pair: np.ndarray) -> np.ndarray:
         """The entries for the pairs that a new state is in."""
-        return np.asarray(by_pair[self.is_new[all_pairs(self.states)].any(axis=1)])
+        return np.asarray(by_pair[self._new_pairs])
+
+    @lazy
+    def _new_pairs(self) -> Ints:
+        first, second = self.is_new[all_pairs(self.states)].T
+        return np.flatnonzero(first | second)
 
     def level(self, rows: Flags) -> Floats:
         block = self.trial.block
@@ -166,15 +176,15 @@ class Structure:
         """From some rows to each state, in its spread."""
         model, space = self.trial.model, self.trial.block.space
         if space.family == CATEGORICAL:
-            chances = model.means()[:, self.trial.block.rows.values[0, rows].astype(np.int64)]
+            chances = model.figures.means[:, self.trial.block.rows.values[0, rows].astype(np.int64)]
             return np.asarray(np.sqrt(-2 * np.log(chances).mean(axis=1)))
-        spreads = model.spreads(space.family) + np.sqrt(space.floor)
-        return np.asarray((np.abs(model.means() - self.level(rows)) / spreads).max(axis=1))
+        spreads = model.figures.spreads + np.sqrt(space.floor)
+        return np.asarray((np.abs(model.figures.means - self.level(rows)) / spreads).max(axis=1))
 
     def differs_by(self, least: Floats) -> bool:
         """Whether each new state is this far from every other, in some column's level or spread."""
         model, pairs = self.trial.model, self.of_new(all_pairs(self.states))
-        moments = np.array([model.means(), model.spreads(self.trial.block.space.family)])
+        moments = np.array([model.figures.means, model.figures.spreads])
         apart = np.abs(moments[:, pairs[:, 0]] - moments[:, pairs[:, 1]]) >= least
         return bool(apart.any(axis=(0, 2)).all())
 
@@ -189,67 +199,18 @@ class Structure:
         A part continues its `heirs`: by default the states whose evidence it takes over.
         """
         trial, places = self.trial.draft(parts), np.full(self.states + 1, -1)
-        for state, part in enumerate(parts):
-            places[list(part.sources)] = state
+        for state, (_, sources) in enumerate(parts):
+            for source in sources:
+                places[source] = state
         rows = self.rows._replace(paths=(places[self.rows.paths[0]], self.rows.paths[1]))
         if path is None:
             path = trial.converge(2).path
-        lineage = heirs or [part.sources for part in parts]
+        lineage = heirs or [sources for _, sources in parts]
         origins = [tuple(k for heir in heir_of for k in self.origins[heir]) for heir_of in lineage]
         return Structure.parted(trial, rows._replace(paths=(rows.paths[0], path)), origins)
 
     def refitted(self, parts: list[Part]) -> "Structure":
         """The same states, parted as they are, with other modes."""
         trial = self.trial.draft(parts)
-        trial.model.partings = self.trial.model.partings
+        trial.model.partings = self.partings
         return replace(self, trial=trial.expect(self.rows.ladders[1]).maximise())
-
-
-def set_partings(model: Model, space: Space, rows: Rows, figures: Records) -> Floats:
-    """Give each pair the narrowest rung that shows it clearly, and return its widest gap.
-
-    A pair of states that ignore their past is left to its densities if those fit, or if single
-    values tell it anyway. So is any pair whose densities agree with its labels.
-    A step shows in single values.
-    """
-    if not len(pairs := all_pairs(model.states)):
-        return np.zeros(0)
-    model.partings = partings = np.zeros(len(pairs), PARTING)
-    is_white = model.is_white()[pairs]
-    are_white = is_white[:, 0] & is_white[:, 1]
-    are_remote = _are_remote(model, space)
-    gaps = np.where(are_remote, REMOTE_GAP, math.nan)
-    survey(gap.CRITERION, rows, space, pairs, figures["is_step"].copy(), gaps, partings)
-    rungs = partings["rung"]
-    by_density = figures["agrees"] | are_remote | (are_white & (figures["fits"] | (rungs == 0)))
-    rungs[by_density | (partings["terms"] == 0) | space.lags_declared] = BY_DENSITY
-    return gaps
-
-
-def _are_remote(model: Model, space: Space) -> Flags:
-    """Among many states, most pairs are so far apart that the ladder could add nothing."""
-    if model.states <= FEW_STATES or space.family == CATEGORICAL:
-        return np.zeros(len(model.partings), bool)
-    # What follows its past soon forgives a distance, but for this share.
-    return np.asarray(_distances(model, space, 1 - model.persistence())[0] > REMOTE)
-
-
-def _distances(model: Model, space: Space, kept: Floats | float = 1.0) -> Floats:
-    """For each pair: distance in the wider spread, the spreads' ratio, distance in the narrower."""
-    distances = np.zeros((3, len(model.partings)))
-    spreads = (model.spreads(space.family) + np.sqrt(space.grain)) / np.clip(kept, 1e-9, 1)
-    _set_distances(model.means(), spreads, distances)
-    return distances
-
-
-@kernel
-def _set_distances(means: Floats, spreads: Floats, out: Floats) -> None:
-    for b in range(len(means)):
-        for a in range(b):
-            pair, ratio = pair_index(a, b), 0.0
-            for j in range(means.shape[1]):
-                apart = abs(means[a, j] - means[b, j])
-                out[0, pair] = max(out[0, pair], apart / max(spreads[a, j], spreads[b, j]))
-                out[2, pair] = max(out[2, pair], apart / min(spreads[a, j], spreads[b, j]))
-                ratio += special.log(spreads[a, j] / spreads[b, j]) / means.shape[1]
-            out[1, pair] = special.exp(abs(ratio))

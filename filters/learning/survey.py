@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sohmm.filters.arrays import Flags, Floats, Ints, Records
+from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.emissions.layout import Space
 from sohmm.filters.inference.ladder import RUNGS
 from sohmm.filters.inference.partings import PARTING, TERMS
@@ -22,34 +22,27 @@ LAGS = 4
 SHOWN = 0.9
 # Spreads from a state at which a level is outside it.
 OUTSIDE = 3.0
+# What is wanted of a pair besides its gap: nothing, a parting, or one on the lowest rung.
+GAP_ONLY, ANY_RUNG, SINGLE_VALUES = range(3)
 
 
 def gaps_of(rule: Criterion, rows: Rows, space: Space, pairs: Ints) -> Floats:
-    gaps = np.full(len(pairs), math.nan)
-    survey(rule, rows, space, pairs, np.zeros(0, bool), gaps, np.zeros(0, PARTING))
-    return gaps
+    return survey(rule, rows, space, pairs, np.full(len(pairs), GAP_ONLY))[0]
 
 
 @allocating_kernel
 def survey(
-    rule: Criterion,
-    rows: Rows,
-    space: Space,
-    pairs: Ints,
-    steps: Flags,
-    gaps: Floats,
-    partings: Records,
-) -> None:
-    """Set each gap that is NaN to the pair's widest, unless a state has too few blocks.
+    rule: Criterion, rows: Rows, space: Space, pairs: Ints, needs: Ints
+) -> tuple[Floats, Records]:
+    """Each pair's widest gap, or NaN if a state has too few blocks, and its parting.
 
-    Unless `partings` is empty, each pair is given the narrowest rung that shows it clearly. One
-    that is marked in `steps` keeps to single values.
+    That is on the narrowest rung that shows the pair clearly. It has no terms if none does.
     """
-    merits, visits, states = np.zeros(len(pairs)), find_visits(rows), 0
+    merits, gaps, visits, states = np.zeros(len(pairs)), np.zeros(len(pairs)), find_visits(rows), 0
     for pair in range(len(pairs)):
-        merits[pair] = 0.0 if math.isnan(gaps[pair]) else rule.clear
-        states = max(states, pairs[pair, 1] + 1)
-    places, trying = np.empty(states, np.int64), np.empty(1, PARTING)
+        gaps[pair], states = math.nan, max(states, pairs[pair, 1] + 1)
+    places, partings = np.empty(states, np.int64), np.zeros(len(pairs) + 1, PARTING)
+    trying = partings[len(pairs) :]
     for rung in range(RUNGS):
         samples: list[Sample] = []
         smooth = smoothness(rows.ladders[1], len(space.grain), rung)
@@ -57,7 +50,7 @@ def survey(
         for state in range(states):
             places[state] = -1
         for pair in range(len(pairs)):
-            is_parted = not len(partings) or merits[pair] >= rule.clear
+            is_parted = needs[pair] == GAP_ONLY or merits[pair] >= rule.clear
             is_seen = not (is_parted and gaps[pair] > rule.vast)
             for side in range(2 * is_seen):
                 state = pairs[pair, 1 - side]
@@ -81,7 +74,7 @@ def survey(
                 _set_levels(parting, line, levels, widths)
             if _part(a, b, comparison, smooth[0], trying):
                 merit = min(trying[0]["clarity"], rule.clear) * min(gap / SHOWN, 1.0) ** 2
-                merit = rule.clear if steps[pair] and rung == 0 else merit
+                merit = rule.clear if needs[pair] == SINGLE_VALUES and rung == 0 else merit
                 if (
                     rule.nearly * merit > merits[pair]
                     or merit >= rule.clear
@@ -90,6 +83,7 @@ def survey(
                     _set_levels(trying[0], parting["line"], parting["levels"], parting["widths"])
                     trying[0]["rung"], merits[pair] = rung, merit
                     partings[pair] = trying[0]
+    return gaps, partings[: len(pairs)]
 
 
 @inner

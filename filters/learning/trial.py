@@ -11,7 +11,7 @@ from sohmm.filters.dynamics.chain import LONG_GAP, RESTART, Timeline, empty_chai
 from sohmm.filters.emissions.layout import Rows, Space, empty_scratch
 from sohmm.filters.emissions.moments import pool
 from sohmm.filters.inference.ladder import Ladder
-from sohmm.filters.inference.partings import reweigh_rows, used_rungs
+from sohmm.filters.inference.partings import reweigh_rows
 from sohmm.filters.inference.window import Window, empty_rows, lay_out
 from sohmm.filters.learning.expectation import smooth, state_likelihoods
 from sohmm.filters.learning.layout import Block, Evidence, Fit, Posterior
@@ -41,7 +41,7 @@ def make_block(window: Window, first: int, space: Space, decay: float) -> Block:
 
 def make_timeline(gaps: Floats, continuous: bool) -> Timeline:
     """Group like gaps. Kind 0 is a restart, which the first row always is."""
-    kind = (gaps == 1).astype(np.int64)
+    kind = np.equal(gaps, 1.0).astype(np.int64)
     kind[:1] = 0
     if not continuous and np.count_nonzero(kind) >= len(gaps) - 1:
         return Timeline(kind, _STEPS, False, 1.0)
@@ -104,16 +104,19 @@ class Trial:
     def expect(self, ladder: Ladder | None = None) -> "Trial":
         block, fit, partings = self.block, self.fit, self.model.partings
         log_scale, weighed = state_likelihoods(block, fit), fit.posterior.likelihoods
-        if ladder is not None and len(partings) and len(used := used_rungs(partings).nonzero()[0]):
+        if ladder is not None and len(partings.table):
             likelihoods, weighed = weighed, fit.posterior.weighed
             kind, matrices = block.timeline.kind, fit.chain.matrices
-            reweigh_rows(partings, used, ladder, kind, matrices, likelihoods, weighed)
+            reweigh_rows(
+                partings, partings.used.nonzero()[0], ladder, kind, matrices, likelihoods, weighed
+            )
         self.log_likelihood = log_scale + smooth(block, fit, weighed)
         self._path = self._parts = None
         return self
 
     def maximise(self, guessed: bool = False) -> "Trial":
         self.cost = update(self.block, self.fit, guessed)
+        self.model.note_refit()
         return self
 
     def converge(self, passes: int, target: float = -math.inf, *, finely: bool = False) -> "Trial":
@@ -142,7 +145,8 @@ class Trial:
     def path(self) -> Ints:
         if self._path is None:
             self._path = np.zeros(self.smoothed.shape[1], np.int64)
-            _set_path(self.fit.posterior, self._path)
+            if self.model.states > 1:
+                _set_path(self.fit.posterior, self._path)
         return self._path
 
     @property
@@ -160,17 +164,16 @@ class Trial:
     ) -> "Trial":
         """The M-step of another structure, perhaps on a block made of the rows at `index`."""
         block, mixture = block or self.block, self.model.mixture
-        owner = np.array(
-            [state for state, part in enumerate(parts) for _ in range(len(part.shares))]
-        )
+        shares, sources = zip(*parts, strict=True)
+        owner = np.arange(len(parts)).repeat(list(map(len, shares)))
         columns = len(block.space.floor)
         features = len(block.rows.values) // columns - 1
         trial = Trial(block, empty_model(block.space.family, owner, columns, features))
         trial.model.mixture.tail[0] = mixture.tail[0]
-        if any(part.sources for part in parts):
+        if any(sources):
             _carry_past(self.model, trial.model, parts)
         posterior, own, modes = trial.fit.posterior, self.fit.posterior, len(mixture.owner)
-        np.concatenate([part.shares for part in parts], out=posterior.share[: len(owner)])
+        np.concatenate(shares, out=posterior.share[: len(owner)])
         if features and any(mixture.weight[modes:-1].tolist()):
             rows = np.arange(len(block.rows.partial)) if index is None else index
             _carry_distances(own, rows, posterior.distance[-1])
@@ -188,32 +191,38 @@ def estimate_from_past(model: Model, space: Space, continuous: bool, tick: float
 
 
 def _carry_past(old: Model, new: Model, parts: list[Part]) -> None:
-    heirs = np.zeros((new.states, old.states))
+    heirs, first = np.full((2, len(old.mixture.owner)), -1), 0
+    starts = [*old.mixture.owner.searchsorted(range(old.states)).tolist(), len(heirs[0])]
     for state, part in enumerate(parts):
         for source in part.sources:
-            heirs[state, source] = 1
-    owners, sources = new.mixture.owner.tolist(), old.mixture.owner.tolist()
-    for state, part in enumerate(parts):
-        for source in part.sources:
-            for place in range(sources.count(source)):
-                heir = owners.index(state) + min(place, len(part.shares) - 1)
-                _inherit(new.past, heir, old.past, sources.index(source) + place)
-    new.past.outliers[:] = heirs @ old.past.outliers
-    new.past.moves[:] = heirs @ old.past.moves @ heirs.T
-    new.past.moves.flat[:: new.states + 1] = heirs @ old.past.moves.diagonal()
+            heirs[0, source] = state
+            for place, mode in enumerate(range(starts[source], starts[source + 1])):
+                heirs[1, mode] = first + min(place, len(part.shares) - 1)
+        first += len(part.shares)
+    _inherit(new.past, old.past, heirs)
 
 
 @kernel
-def _inherit(evidence: Evidence, mode: int, other: Evidence, source: int) -> None:
-    pool(evidence.level, mode, other.level, source, 1.0)
-    pool(evidence.lagged, mode, other.lagged, source, 1.0)
-    evidence.resets[mode] += other.resets[source]
+def _inherit(new: Evidence, old: Evidence, heirs: Ints) -> None:
+    """`heirs` has a line for the old states and one for their modes, with -1 for none."""
+    states, modes = heirs[0], heirs[1]
+    for mode in range(len(modes)):
+        if modes[mode] >= 0:
+            pool(new.level, modes[mode], old.level, mode, 1.0)
+            pool(new.lagged, modes[mode], old.lagged, mode, 1.0)
+            new.resets[modes[mode]] += old.resets[mode]
+    for state in range(len(old.moves)):
+        if states[state] >= 0:
+            new.outliers[states[state]] += old.outliers[state]
+            for to in range(len(old.moves)):
+                if states[to] >= 0 and (to == state or states[to] != states[state]):
+                    new.moves[states[state], states[to]] += old.moves[state, to]
 
 
 @kernel
 def _set_path(posterior: Posterior, path: Ints) -> None:
     smoothed, most = posterior.smoothed, posterior.lines[0]
-    for state in range(len(smoothed) if len(smoothed) > 1 else 0):
+    for state in range(len(smoothed)):
         for t in range(len(path)):
             is_most = state == 0 or smoothed[state, t] > most[t]
             path[t], most[t] = (

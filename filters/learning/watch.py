@@ -11,10 +11,11 @@ from sohmm.filters.emissions.layout import CATEGORICAL, Space
 from sohmm.filters.learning import gap
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.onsets import scan
+from sohmm.filters.learning.pairs import all_pairs
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.samples import Rows
 from sohmm.filters.learning.schedule import LONGEST_SCAN_GAP
-from sohmm.filters.learning.structure import UNLIKE, all_pairs
+from sohmm.filters.learning.structure import UNLIKE
 from sohmm.filters.learning.survey import gaps_of
 from sohmm.filters.learning.trust import PLAIN
 
@@ -72,16 +73,7 @@ class Watch:
         """The latest `since` rows are new. `proposed` is the filter's own onset, or 0."""
         rows, states, path = self.rows, self.model.states, self.rows.paths[1]
         favour = min(max(self.caution, self.salience), STEP_FAVOUR)
-        onsets, gaps = scan(
-            rule,
-            rows,
-            self.space,
-            states,
-            since,
-            proposed,
-            support,
-            favour,
-        )
+        onsets, gaps = scan(rule, rows, self.space, states, since, proposed, support, favour)
         breaks = sorted(zip(gaps.tolist(), onsets.tolist(), strict=True), reverse=True)
         for widest, row in breaks[:TRIED]:
             least, age = widest, len(path) - row
@@ -144,8 +136,8 @@ class Watch:
     def _level(self, row: int) -> tuple[Floats, Floats]:
         """From each state to the level of the rows from this one on, and each state's spread."""
         level = np.sort(self.values[:, row:], axis=1)[:, (self.values.shape[1] - row) // 2]
-        spreads = self.model.spreads(self.space.family) + np.sqrt(self.space.grain)
-        return level - self.model.means(), spreads
+        spreads = self.model.figures.spreads + np.sqrt(self.space.grain)
+        return level - self.model.figures.means, spreads
 
     def _moved(self, apart: Floats, spreads: Floats) -> tuple[float, Floats]:
         """Where a level is, and each state, as seen from the current state.

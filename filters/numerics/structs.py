@@ -29,11 +29,12 @@ _STRUCTS: set[object] = set()
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _BYTE, _INT, _WORD, _POINTER = cgutils.int8_t, cgutils.int32_t, cgutils.intp_t, cgutils.voidptr_t
 _HEAD = ir.ArrayType(_BYTE, object.__basicsize__)
-# The starts of NumPy's PyArrayObject and PyArray_Descr, which its C interface fixes.
+# The starts of PyArrayObject, PyArray_Descr and PyTupleObject, which their C interfaces fix.
 _ARRAY = ir.LiteralStructType([_HEAD, _POINTER, _INT, *[_POINTER] * 4, _INT])
 _DESCRIPTION = ir.LiteralStructType([_HEAD, _POINTER, *[_BYTE] * 4, _INT, ir.IntType(64), _WORD])
+_TUPLE = ir.LiteralStructType([_HEAD, _WORD, ir.ArrayType(_POINTER, 0)])
 _ORDER_FLAGS = {"C": 1, "F": 2, "A": 0}
-_DIMENSIONS, _DTYPE, _FLAGS, _KIND, _SIZE = 2, 6, 7, 2, 8
+_DATA, _DIMENSIONS, _SHAPE, _STRIDES, _DTYPE, _FLAGS, _KIND, _SIZE = 1, 2, 3, 4, 6, 7, 2, 8
 
 
 class Record(ctypes.Structure):
@@ -121,17 +122,18 @@ def _store(c: Any, kind: types.Type, item: Any, pointer: Any) -> Any:
     """Unbox a member, and return whether that failed. An array or a record is only borrowed."""
     builder, failed = c.builder, cgutils.false_bit
     if isinstance(kind, types.Array):
-        dtype = as_dtype(kind.dtype)
-        form = (
-            _INT(kind.ndim),
-            _BYTE(ord(dtype.kind)),
-            _WORD(dtype.itemsize),
-            _INT(_ORDER_FLAGS[kind.layout]),
+        dtype, order = as_dtype(kind.dtype), _INT(_ORDER_FLAGS[kind.layout])
+        form = _BYTE(ord(dtype.kind)), _WORD(dtype.itemsize), order
+        return builder.call(
+            _borrow(c, kind.ndim), [item, builder.bitcast(pointer, _POINTER), *form]
         )
-        return builder.call(_borrow(c), [item, builder.bitcast(pointer, _POINTER), *form])
     if isinstance(kind, types.BaseTuple):
+        items = builder.bitcast(item, _TUPLE.as_pointer())
         for place, member in enumerate(kind):
-            part, into = c.pyapi.tuple_getitem(item, place), cgutils.gep(builder, pointer, 0, place)
+            part, into = (
+                builder.load(cgutils.gep(builder, items, 0, 2, place)),
+                cgutils.gep(builder, pointer, 0, place),
+            )
             failed = builder.or_(failed, _store(c, member, part, into))
         return failed
     if isinstance(kind, types.Record):
@@ -146,16 +148,16 @@ def _store(c: Any, kind: types.Type, item: Any, pointer: Any) -> Any:
     return native.is_error
 
 
-def _borrow(c: Any) -> ir.Function:
+def _borrow(c: Any, dimensions: int) -> ir.Function:
     """A function that fills in a native array, or raises if the array is of another type."""
     builder, start = c.builder, [c.pyapi.pyobj, _POINTER]
-    signature = ir.FunctionType(cgutils.bool_t, [*start, _INT, _BYTE, _WORD, _INT])
-    function = cgutils.get_or_insert_function(builder.module, signature, "borrow_array")
+    signature = ir.FunctionType(cgutils.bool_t, [*start, _BYTE, _WORD, _INT])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"borrow_{dimensions}d")
     if function.blocks:
         return function
     function.linkage, builder = "internal", ir.IRBuilder(function.append_basic_block())
     function.attributes.add("noinline")
-    array, native, dimensions, kind, size, in_order = function.args
+    array, native, kind, size, in_order = function.args
 
     def read(pointer: Any, layout: ir.Type, place: int) -> Any:
         typed = builder.bitcast(pointer, layout.as_pointer())
@@ -163,7 +165,7 @@ def _borrow(c: Any) -> ir.Function:
 
     dtype = read(array, _ARRAY, _DTYPE)
     for found, expected in (
-        (read(array, _ARRAY, _DIMENSIONS), dimensions),
+        (read(array, _ARRAY, _DIMENSIONS), _INT(dimensions)),
         (read(dtype, _DESCRIPTION, _KIND), kind),
         (read(dtype, _DESCRIPTION, _SIZE), size),
         (builder.and_(read(array, _ARRAY, _FLAGS), in_order), in_order),
@@ -172,9 +174,19 @@ def _borrow(c: Any) -> ir.Function:
             api = c.context.get_python_api(builder)
             api.err_set_string("PyExc_TypeError", "an array is not of the type that was compiled")
             builder.ret(cgutils.true_bit)
-    adapter = ir.FunctionType(_INT, start)
-    adapt = cgutils.get_or_insert_function(builder.module, adapter, "numba_adapt_ndarray")
-    builder.call(adapt, [array, native])
+
+    def words(place: int) -> list[Any]:
+        first = builder.bitcast(read(array, _ARRAY, place), _WORD.as_pointer())
+        return [builder.load(cgutils.gep(builder, first, axis)) for axis in range(dimensions)]
+
+    make = c.context.make_array(types.Array(types.uint8, dimensions, "A"))
+    filled = make(c.context, builder)
+    shape, strides, data = words(_SHAPE), words(_STRIDES), read(array, _ARRAY, _DATA)
+    c.context.populate_array(
+        filled, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None, parent=array
+    )
+    whole = filled._getvalue()
+    builder.store(whole, builder.bitcast(native, whole.type.as_pointer()))
     builder.ret(cgutils.false_bit)
     return function
 

@@ -71,7 +71,7 @@ def _state(engine: Engine, model: Model, label: int, shares: Floats) -> ModelSta
     for mode, state in zip(modes, owner[index], strict=True):
         mode.regime = own.index(state) + 1
     if engine.live.space.family == CATEGORICAL:  # A mixture of laws of symbols is another such law.
-        modes = [ModelMode(weight=1.0, mean=shares @ model.means())]
+        modes = [ModelMode(weight=1.0, mean=shares @ model.figures.means)]
     return ModelState.of(
         modes,
         replace(engine.form, symbols=engine.form.symbols[: engine.live.space.symbols]),

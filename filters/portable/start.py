@@ -257,6 +257,6 @@ def _set_labels(engine: Engine, described: Description) -> None:
         state.label: Entry(state.name, inherited=True) for state in described.states
     }
     if described.family != "categorical":
-        registry.levels = engine.learner.model.means().tolist()
+        registry.levels = engine.learner.model.figures.means.tolist()
     registry.settle(0)
     engine.publish_labels()

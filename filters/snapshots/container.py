@@ -3,15 +3,16 @@
     "sohmm" | version (u16) | CRC-32 of the rest (u32) | JSON length (u32) | JSON | arrays
 
 Arrays are little-endian, in the order that the JSON lists them, and 8 bytes a number unless
-`BYTES` says otherwise. `parts` says
-what they hold. Kernels check no bounds, so a stream is made afresh from its settings, and the
-arrays are copied into it only if they fit.
+`BYTES` says otherwise. `parts` says what they hold. Kernels check no bounds, so a stream is made
+afresh from its settings, and the arrays are copied into it only if they fit.
 """
 
 import json
 import math
 import struct
 import zlib
+from functools import lru_cache
+from operator import attrgetter
 from string import digits
 from typing import Any
 
@@ -24,16 +25,23 @@ from sohmm.filters.snapshots import format1, parts
 MAGIC, VERSION = b"sohmm", 2
 BYTES = {"marks.label": 4, "marks.state": 4, "archive.state": 4, "baseline.history": 4}
 _PREFIX = struct.Struct("<5sHII")
+_JSON = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def save(engine: Engine) -> bytes:
     header, arrays = parts.describe(engine)
-    header["arrays"] = {name: array.shape for name, array in arrays.items()}
-    text = json.dumps(header, separators=(",", ":")).encode()
+    shapes = _shapes_text(tuple(arrays), tuple(map(attrgetter("shape"), arrays.values())))
+    text = f'{_JSON.encode(header)[:-1]},"arrays":{shapes}}}'.encode()
     numbers = [a.astype(parts.stored_type(a.dtype), copy=False).tobytes() for a in arrays.values()]
     body = b"".join([text, *numbers])
     return _PREFIX.pack(MAGIC, VERSION, zlib.crc32(body), len(text)) + body
+
+
+@lru_cache(256)
+def _shapes_text(names: tuple[str, ...], shapes: tuple[tuple[int, ...], ...]) -> str:
+    """Young streams are many, and alike in this."""
+    return _JSON.encode(dict(zip(names, shapes, strict=True)))
 
 
 def load(data: bytes) -> Engine:

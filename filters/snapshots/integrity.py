@@ -208,8 +208,11 @@ def check_filter(engine: Engine) -> None:
         totals = engine.learner.model.by_state(weight[:modes] + weight[modes:-1]) + weight[-1]
         _require(np.allclose(totals, 1), "mixture.weight")
     space, partings = engine.live.space, engine.learner.model.partings
-    _require(((partings["rung"] >= BY_DENSITY) & (partings["rung"] < RUNGS)).all(), "a parting")
-    for parting in partings[partings["rung"] != BY_DENSITY]:
+    place, table = partings.place, partings.table
+    _require(((place >= BY_DENSITY) & (place < len(table))).all(), "a parting")
+    _require((rungs := set(table["rung"].tolist())) <= set(range(RUNGS)), "a parting")
+    _require(partings.used.tolist() == [rung in rungs for rung in range(RUNGS)], "a parting")
+    for parting in table:
         features = len(space.grain) * kind_count(space, parting["rung"])
         _require(0 <= parting["line"] < len(space.grain), "a parting")
         _require(not parting["widths"].any() or parting["widths"].min() > 0, "a parting")

@@ -7,6 +7,7 @@ ignored, and built again from the durable part with every label as it was.
 """
 
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ import numpy as np
 
 from sohmm.filters.emissions.layout import FAMILIES
 from sohmm.filters.engine.engine import Engine
+from sohmm.filters.forms import checks
 from sohmm.filters.forms.inputs import Form
 from sohmm.filters.forms.results import CountChange
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.forms.transform import Transform
 from sohmm.filters.inference.layout import Cloud, Live, records_of
+from sohmm.filters.inference.partings import empty_partings
 from sohmm.filters.inference.window import MARK, refill
 from sohmm.filters.labels.ledger import Ledger
 from sohmm.filters.labels.registry import Entry, Registry
@@ -56,16 +59,22 @@ _ADDED = (
 _SCHEDULE = ("lead", "first_age", "measured")
 
 
+def _arrays(engine: Engine, are_all: bool) -> Arrays:
+    status = _status(engine.live)
+    if are_all:
+        return status | _durable(engine) | _disposable(engine)
+    return {f"status.{name}": status[f"status.{name}"] for name in _STATUS} | _durable(engine)
+
+
 def _durable(engine: Engine) -> Arrays:
     """Figures of values are in multiples of `unit`, a power of two, so that no square overflows."""
     live, learner, window = engine.live, engine.learner, engine.live.window
     rows, archive = engine.clock.size, learner.memory.archive
-    clock, status = window.clock.as_array(), _status(live)
+    clock, marks = window.clock.as_array(), window.marks[:rows]
     arrays = {
         **{f"clock.{name}": clock[name] for name in _CLOCK},
-        **{f"status.{name}": status[name] for name in _STATUS},
         # The latest values as they were modelled, with their labels and their states in hindsight.
-        **{f"marks.{name}": window.marks[name][:rows] for name in _MARKS},
+        **{f"marks.{name}": marks[name] for name in _MARKS},
         "values": window.values[:rows],
         # Each state's earliest values, which are what its label stands for.
         "archive.slot": archive.marks["slot"],
@@ -82,7 +91,7 @@ def _durable(engine: Engine) -> Arrays:
         "known": window.known[:rows],
         "archive.known": archive.known,
         "floor": live.space.floor,
-        **{f"gauge.{name}": getattr(learner.gauge, name) for name in _GAUGE},
+        **_picked("gauge", learner.gauge, _GAUGE),
         "mixture.tail": live.mixture.tail,
         "rates": live.rates,
         "hazards": live.hazards,
@@ -96,16 +105,19 @@ def _durable(engine: Engine) -> Arrays:
     # Each mode's sufficient statistics: from before the window, and in all.
     for part, evidence in (("past", learner.model.past), ("total", learner.model.total)):
         for kind, moments in (("level", evidence.level), ("lagged", evidence.lagged)):
-            arrays |= {f"{part}.{kind}.{name}": getattr(moments, name) for name in _MOMENTS}
-        arrays |= {f"{part}.{n}": getattr(evidence, n) for n in ("resets", "outliers", "moves")}
+            arrays |= _picked(f"{part}.{kind}", moments, _MOMENTS)
+        arrays |= _picked(part, evidence, ("resets", "outliers", "moves"))
     # Textbook mode has learned nothing but its particles.
     return arrays | (_particles(engine) if engine.settings.textbook else {})
 
 
 def _status(live: Live) -> Arrays:
     """A view of each number that changes as values come, but for the cloud's side."""
-    rows = [record.as_array() for record in records_of(live)]
-    return {name: row[name] for row in rows for name in row.dtype.names or () if name != "side"}
+    views: Arrays = {}
+    for record in records_of(live):
+        views |= _flatten("status", record.as_array())
+    del views["status.side"]
+    return views
 
 
 def _particles(engine: Engine) -> Arrays:
@@ -116,24 +128,35 @@ def _particles(engine: Engine) -> Arrays:
 def _disposable(engine: Engine) -> Arrays:
     live = engine.live
     return {
-        **{f"status.{name}": number for name, number in _status(live).items()},
         "adjusted": live.window.adjusted[:1],
         "grain": live.space.grain,
         **_flatten("mixture", live.mixture),
-        **_flatten("partings", live.partings),
+        **(_flatten("partings", live.partings) if len(live.partings.table) else {}),
         "allowance": live.allowance,
         **_particles(engine),
     }
 
 
 def _flatten(name: str, item: Any) -> Arrays:
+    """An array for each field of a record, or of a named tuple at any depth."""
     if not isinstance(item, tuple):
-        names = item.dtype.names
-        return {f"{name}.{field}": item[field] for field in names} if names else {name: item}
+        fields = item.dtype.names
+        if not fields:
+            return {name: item}
+        return dict(zip(_keys(name, fields), map(item.__getitem__, fields), strict=True))
     arrays: Arrays = {}
-    for field, part in zip(item._fields, item, strict=True):  # type: ignore[attr-defined]
-        arrays |= _flatten(f"{name}.{field}", part)
+    for key, part in zip(_keys(name, item._fields), item, strict=True):  # type: ignore[attr-defined]
+        arrays |= _flatten(key, part)
     return arrays
+
+
+def _picked(name: str, item: object, fields: tuple[str, ...]) -> Arrays:
+    return dict(zip(_keys(name, fields), attrgetter(*fields)(item), strict=True))
+
+
+@cache
+def _keys(name: str, fields: tuple[str, ...]) -> list[str]:
+    return [f"{name}.{field}" for field in fields]
 
 
 @cache
@@ -161,16 +184,17 @@ def describe(engine: Engine) -> tuple[dict[str, Any], Arrays]:
         "rows": engine.clock.size,
         "archived": len(engine.learner.memory.archive.marks),
         "particles": engine.live.progress.size,
+        "parted": len(live.partings.table),
         "engine": ENGINE,
         "schedule": vars(engine.learner.schedule),  # Only _SCHEDULE is durable.
     }
-    return header, _durable(engine) | _disposable(engine)
+    return header, _arrays(engine, True)
 
 
 def restore(header: dict[str, Any], stored: Arrays) -> Engine:
     is_own = header["engine"] == ENGINE
     engine = _empty(header, is_own)
-    targets = _durable(engine) | (_disposable(engine) if is_own else {})
+    targets = _arrays(engine, is_own)
     if "records.t" not in stored:
         targets = {name: a for name, a in targets.items() if not name.startswith("records.")}
     for name, target in targets.items():
@@ -212,6 +236,9 @@ def _empty(header: dict[str, Any], is_own: bool) -> Engine:
     spans, columns = np.array(header["spans"], np.int64), len(Transform.of(settings, form).modelled)
     owner = np.array(header["owner"], np.int64)
     model = empty_model(FAMILIES[form.family or "real"], owner, columns, len(spans) - 1)
+    if is_own:
+        parted = checks.whole_number("parted", header["parted"], 0, len(model.partings.place))
+        model.partings = empty_partings(model.states, parted)
     engine = engine_for(settings)(settings, form, model, spans)
     learner = engine.learner
     engine.registry, engine.tallied, learner.schedule = registry, header["tallied"], schedule

@@ -154,7 +154,10 @@ def _fill(window: Window, space: Space, first: int, done: int, used: Ints, ladde
         for rung in range(RUNGS):
             blocks, end = ladder.blocks[rung], block_count(ladder.rows, rung) * used[rung]
             for block in range(block_count(done, rung), end):
-                summarise(space, rung, line, rows, block * HOPS[rung] - low, blocks[block])
+                if rung:
+                    summarise(space, rung, line, rows, block * HOPS[rung] - low, blocks[block])
+                else:  # The same, and much sooner.
+                    blocks[block, line] = rows[0, block - low] if rows[2, block - low] else math.nan
 
 
 ALL_RUNGS = np.ones(RUNGS, np.int64)

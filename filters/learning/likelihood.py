@@ -123,7 +123,8 @@ def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margi
     rest -= margin.near if nearest < trust.HALVES else margin.far
     if are_regimes:
         return rest
-    return float(min(rest, 0.0) - 1 - (nearest > trust.FAINT) * len(path) / MODES_ROWS)
+    # The more that pieces gain without being regimes, the surer it is that they are modes.
+    return float(min(rest, -rest / 2) - 1 - (nearest > trust.FAINT) * len(path) / MODES_ROWS)
 
 
 @kernel

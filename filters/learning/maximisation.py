@@ -8,10 +8,10 @@ from sohmm.filters.dynamics.chain import (
 )
 from sohmm.filters.emissions import family
 from sohmm.filters.emissions.layout import REAL
-from sohmm.filters.emissions.moments import collect, heed_observed, pool
+from sohmm.filters.emissions.moments import NEGLIGIBLE_SHARE, collect, heed_observed, pool
 from sohmm.filters.learning.layout import Block, Fit
 from sohmm.filters.numerics.compiled import inner, kernel
-from sohmm.filters.numerics.linear import dot, plus
+from sohmm.filters.numerics.linear import dot, plus, total_of
 
 # The share of outliers: half of one in a prior of 100 values, never so small that a spike looks
 # like a switch, nor so large that a regime can hide among them.
@@ -61,7 +61,10 @@ def _gather_mode(block: Block, fit: Fit, mode: int, guessed: bool, keep: float) 
     space, rows, scratch, mixture = block.space, block.rows, block.scratch, fit.mixture
     densities, share, total = mixture.densities, fit.posterior.share, fit.total
     weights, trust, recency = fit.posterior.lines[0], fit.posterior.lines[1], fit.posterior.lines[2]
-    follower, length = len(mixture.owner) + mode, len(weights)
+    smoothed, follower = fit.posterior.smoothed[mixture.owner[mode]], len(mixture.owner) + mode
+    # Among many states, most have only their past.
+    length = len(weights) if total_of(smoothed) > NEGLIGIBLE_SHARE else 0
+    weights, trust = weights[:length], trust[:length]
     follows = mixture.weight[follower] > 0 and not guessed
 
     resets = dot(share[mode], recency, length)
@@ -84,7 +87,6 @@ def _gather_mode(block: Block, fit: Fit, mode: int, guessed: bool, keep: float) 
         _set_trust(block, fit, slot, trust)
     elif guessed:  # A draft leaves the distances of the trial it came from in the last slot.
         _set_trust(block, fit, 2 * len(mixture.owner), trust)
-    smoothed = fit.posterior.smoothed[mixture.owner[mode]]
     for t in range(1, length):
         weights[t] = share[follower, t] * recency[t] if follows else weights[t] * smoothed[t - 1]
     for t in range(min(1, length)):

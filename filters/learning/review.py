@@ -104,13 +104,13 @@ class Review:
         if structure is None:
             structure = self._searched(start) if is_due else start
             if is_due:
-                schedule.plan_search(observed, search.best_surplus)
+                schedule.plan_search(observed, structure.states, search.best_surplus)
         if not may_move and (structure.origins != start.origins or self.drifted):
             structure, self.drifted = start, {}
         if structure.origins != start.origins:
             is_unsound = structure.states < start.states or structure.misfit > UNSOUND
             merged = max(start.states - structure.states, 0) * (not revision)
-            schedule.note_change(observed, is_unsound, merged)
+            schedule.note_change(observed, structure.states, is_unsound, merged)
             live.plan.patience = schedule.scan_patience
             self._calm()
         # What has just earned a state is no sign of another.
@@ -173,7 +173,13 @@ class Review:
             for state in _suspects(start.trial.smoothed, observed - schedule.divided):
                 if structure.states == start.states:
                     structure = search.division(structure, state, with_modes) or structure
-            schedule.plan_division(observed, search.best_surplus, start.misfit)
+            schedule.plan_division(
+                observed,
+                structure.states,
+                search.best_surplus,
+                start.misfit,
+                structure.states > start.states,
+            )
         while 1 < structure.states <= start.states:
             if not (merged := search.merger(structure, learner.references)):
                 break

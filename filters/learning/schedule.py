@@ -21,6 +21,9 @@ MOST_CUTS, FEWEST_CUTS = 6.0, 1.3
 # A stream is rough while it has this many nats a value of misfit that no division comes near to
 # explaining. More passes of EM then bring little, so it waits this many times as long for them.
 ROUGH, ROUGH_WAIT = 0.1, 3.2
+# With one state it has nothing to merge, and waits this many times more. The states of a true HMM
+# have shown by the second figure, so after that half the misfit makes it rough, at any near miss.
+LONE_WAIT, SHOWN_BY = 6.0, 120
 # Seasons and modes are sought only in a search, once this share of the window is new. Roughness
 # puts them off more, by this power.
 SEASON_GROWTH, MODE_GROWTH, SLOWER = 0.15, 0.4, 1.3
@@ -133,37 +136,42 @@ class Schedule:
     def _usual_wait(self, observed: int) -> float:
         return min(observed - self.began, WINDOW) * math.pow(self.slowness, SLOWER)
 
-    def _search_gap(self, observed: int) -> int:
+    def _search_gap(self, observed: int, states: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
         age = max(min(observed - self.began, WINDOW), observed - self.changed)
+        slowness = self.slowness + LONE_WAIT * self.roughness * (states == 1)
         return min(
-            max(SHORTEST_SEARCH_GAP, int(SEARCH_GROWTH * self.slowness * age)), LONGEST_SEARCH_GAP
+            max(SHORTEST_SEARCH_GAP, int(SEARCH_GROWTH * slowness * age)), LONGEST_SEARCH_GAP
         )
 
-    def plan_search(self, observed: int, best_surplus: float) -> None:
-        wait = self._search_gap(observed)
+    def plan_search(self, observed: int, states: int, best_surplus: float) -> None:
+        wait = self._search_gap(observed, states)
         if best_surplus > -NEAR_MISS and self.roughness < 0.5:
             wait = max(wait // 2, 1)
         self.next_search = max(observed + wait, FIRST_SEARCH)
         self.refusals = self.refusals * 2 // 3
 
-    def plan_division(self, observed: int, best_surplus: float, misfit: float) -> None:
+    def plan_division(
+        self, observed: int, states: int, best_surplus: float, misfit: float, is_divided: bool
+    ) -> None:
         """The further the best division fell short, the more searches pass before the next."""
-        self.roughness = (self.roughness + (misfit > ROUGH and best_surplus < -HOPE)) / 2
+        is_late = states == 1 and observed > SHOWN_BY
+        is_rough = (misfit > ROUGH / 2 and is_late) or (misfit > ROUGH and best_surplus < -HOPE)
+        self.roughness = (self.roughness + (is_rough and not is_divided)) / 2
         skipped = min(max(-best_surplus / HOPE - 1, 0), 4) * (observed > DIVIDED_OFTEN)
         self.divided, self.next_division = (
             observed,
-            observed + int(skipped * self._search_gap(observed)),
+            observed + int(skipped * self._search_gap(observed, states)),
         )
 
     def note_refusal(self) -> None:
         self.refusals = min(self.refusals + 1, MOST_REFUSALS)
 
-    def note_change(self, observed: int, is_unsound: bool, merged: int) -> None:
+    def note_change(self, observed: int, states: int, is_unsound: bool, merged: int) -> None:
         self.regrets = min(self._regrets(observed) + merged, MOST_CHURN)
         self.churn = min(self._churn(observed) + is_unsound, MOST_CHURN)
         self.changed, self.refusals, self.next_division = observed, self.refusals // 2, 0
-        self.next_search = min(self.next_search, observed + self._search_gap(observed))
+        self.next_search = min(self.next_search, observed + self._search_gap(observed, states))
         self.onset_chance = self.patience = 0.0
 
     def _churn(self, observed: int) -> float:

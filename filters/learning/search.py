@@ -249,7 +249,8 @@ def _widest(gaps: Floats, structure: Structure) -> Floats:
 
 def _has_precedent(structure: Structure, onset: int) -> bool:
     block = structure.trial.block
-    return has_precedent(block.rows.values, structure.trial.path, onset, block.space)
+    values = np.ascontiguousarray(block.rows.values[: len(block.space.floor)].T)
+    return has_precedent(values, structure.trial.path, onset, block.space)
 
 
 def _are_strange(structure: Structure, rows: Flags) -> bool:

@@ -32,7 +32,7 @@ AGREED, LONE = 0.82, 1.15
 # A level is as far as other states are from each other at this share of their range.
 FAR = 0.5
 # A sudden step is spared this much of the stream's caution.
-STEP_FAVOUR = 1.6
+STEP_FAVOUR = 3.0
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
 # rows, which is too vague to be far from anything, or from one whose level it has left behind.
 VETO, SMALL_VETO = 0.85, 0.5
@@ -105,7 +105,7 @@ class Watch:
         return len(self.rows.paths[1]) - row >= support and not self.is_usual(row)
 
     def is_usual(self, row: int) -> bool:
-        return has_precedent(self.values, self.rows.paths[1], row, self.space)
+        return has_precedent(self.values.T, self.rows.paths[1], row, self.space)
 
     def _among_others(self, row: int, widest: float, hurdle: float) -> tuple[float, int | None]:
         """The gap that counts for a birth, and the known state that the rows are in, if any."""

@@ -130,7 +130,12 @@ class Learner:
         self.centre_counts()
         seasons = Seasons(self.settings.counted_period, self.set_season, self.block, window.scale)
         other = seasons.review(trial, self.marks, window.season)
-        return trial if other is trial else self._redrawn(other, trial)
+        if other is trial or not len(trial.model.partings.table):
+            return trial if other is trial else self._redrawn(other, trial)
+        # The profile has moved the features that tell the states apart, and densities cannot.
+        rows = self.rows()
+        rows = rows._replace(paths=(rows.paths[0], trial.path))
+        return Structure.parted(trial.draft(trial.parts, self.block()), rows).trial
 
     def centre_counts(self) -> None:
         """Effects on counts multiply, and are measured at the mean when the first one is found."""

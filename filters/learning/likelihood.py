@@ -27,7 +27,7 @@ MODE_COST, MODE_ROW_COST = 4.0, 0.03
 # Each column of a mode also costs this over the rows: a dozen values always seem to cluster.
 YOUTH_COST = 20.0
 # Nats that states must gain to be born, and may lose before they are merged.
-BIRTH_MARGIN, MERGER_MARGIN = 3.0, 4.0
+BIRTH_MARGIN, MERGER_MARGIN = 2.0, 4.0
 # Nats that each nat of distrust costs them: to be born, and to stay apart.
 BIRTH_DISTRUST, MERGER_DISTRUST = 5.0, 3.0
 # Faint states that have switched fewer times than this may be a ramp, cut where it suited them.

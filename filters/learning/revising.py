@@ -49,5 +49,4 @@ def _restated(learner: Learner, trial: Trial) -> Structure:
     earlier = Trial(archive, trial.model).draft(parts).model
     earlier.past = earlier.total._replace(moves=trial.model.past.moves, outliers=np.zeros(states))
     new = Trial(learner.block(), earlier).draft(trial.parts)
-    origins: list[tuple[int, ...]] = [(state,) for state in range(states)]
-    return Structure.parted(new, rows._replace(paths=(rows.paths[0], trial.path)), origins)
+    return Structure.parted(new, rows._replace(paths=(rows.paths[0], trial.path)))

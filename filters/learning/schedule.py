@@ -21,8 +21,8 @@ MOST_CUTS, FEWEST_CUTS = 6.0, 1.3
 # A stream is rough while it has this many nats a value of misfit that no division comes near to
 # explaining. More passes of EM then bring little, so it waits this many times as long for them.
 ROUGH, ROUGH_WAIT = 0.1, 3.2
-# With one state it has nothing to merge, and waits this many times more. The states of a true HMM
-# have shown by the second figure, so after that half the misfit makes it rough, at any near miss.
+# With one state it has nothing to merge, and also waits by how long that has been so. A true HMM
+# has shown a second by the next figure, so half the misfit then makes it rough, at any near miss.
 LONE_WAIT, SHOWN_BY = 6.0, 120
 # Seasons and modes are sought only in a search, once this share of the window is new. Roughness
 # puts them off more, by this power.
@@ -139,10 +139,9 @@ class Schedule:
     def _search_gap(self, observed: int, states: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
         age = max(min(observed - self.began, WINDOW), observed - self.changed)
-        slowness = self.slowness + LONE_WAIT * self.roughness * (states == 1)
-        return min(
-            max(SHORTEST_SEARCH_GAP, int(SEARCH_GROWTH * slowness * age)), LONGEST_SEARCH_GAP
-        )
+        lone = LONE_WAIT * self.roughness * (observed - self.changed) * (states == 1)
+        wait = int(SEARCH_GROWTH * (self.slowness * age + lone))
+        return min(max(SHORTEST_SEARCH_GAP, wait), LONGEST_SEARCH_GAP)
 
     def plan_search(self, observed: int, states: int, best_surplus: float) -> None:
         wait = self._search_gap(observed, states)

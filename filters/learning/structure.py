@@ -46,7 +46,9 @@ class Structure:
         return cls(trial, rows, origins, Pairs(trial, rows))
 
     @classmethod
-    def parted(cls, trial: Trial, rows: Rows, origins: list[tuple[int, ...]]) -> "Structure":
+    def parted(
+        cls, trial: Trial, rows: Rows, origins: list[tuple[int, ...]] | None = None
+    ) -> "Structure":
         """Of a trial that has had only its M-step, and whose states the rows' paths tell apart."""
         unknown = np.zeros(len(trial.model.partings.place), CONTRAST)
         trial.model.partings = part(trial.model, trial.block.space, rows, unknown)[1]

@@ -1,10 +1,11 @@
 """The tables of the accuracy benchmark: which series each has, and how a method is scored."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -83,7 +84,7 @@ def _changes(values: Floats, marked: list[list[int]], method: Method) -> tuple[f
     return scores.cover(marked, found, len(values)), scores.f1(marked, found)
 
 
-def regimes(folder: Path) -> Section:
+def regimes(folder: Path, starts: Sequence[int] = (3, 7, 16)) -> Section:
     trials: dict[str, list[Trial]] = {}
     for path in sorted(folder.rglob("*.csv*")):
         table = _read(path)
@@ -91,14 +92,22 @@ def regimes(folder: Path) -> Section:
         values = columns.to_numpy(order="c").squeeze()  # Gaps stay, and fail only the peer.
         truth = table["label"].to_list()
         name = path.relative_to(folder).parts[0].split(".csv")[0]  # A subfolder is one row.
-        trials.setdefault(name, []).append(partial(_labelled, values, truth))
-    figures = {"live": 2, "hindsight": 2, "states": 1, "true states": 1}
+        trials.setdefault(name, []).append(partial(_labelled, values, truth, starts))
+    figures = {"live": 2, "hindsight": 2, "started later": 2, "states": 1, "true states": 1}
     return Section("Recorded regimes", figures, trials)
 
 
-def _labelled(values: Floats, truth: list[object], method: Method) -> tuple[float, ...]:
-    live = adjusted_rand_score(truth, method.take(values)[0])
-    return live, adjusted_rand_score(truth, method.hindsight(values)), method.count, len(set(truth))
+def _labelled(
+    values: Floats, truth: list[object], starts: Sequence[int], method: Method
+) -> tuple[float, ...]:
+    live, hindsight = method.take(values)[0], method.hindsight(values)
+    agreements = []
+    for start in starts:
+        later = type(method)()
+        later.take(values[start:])
+        agreements.append(adjusted_rand_score(hindsight[start:], later.hindsight(values[start:])))
+    right = [adjusted_rand_score(truth, labels) for labels in (live, hindsight)]
+    return *right, fmean(agreements or [1.0]), method.count, len(set(truth))
 
 
 def metrics(folder: Path) -> Section:

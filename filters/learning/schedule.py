@@ -42,7 +42,7 @@ CHURN_HALF_LIFE, MOST_CHURN, MOST_SUPPORT = 2000.0, 6, 20
 # that has yet to come round again, or an error in its profile.
 CHURN_COST, SEASON_DOUBT = 30.0, 14.0
 # Each state that was merged away adds this share to the gap that a birth needs, until it fades.
-REGRET_COST, REGRET_HALF_LIFE = 0.1, 10_000.0
+REGRET_COST, REGRET_HALF_LIFE = 0.2, 10_000.0
 # A stream has not yet shown its variety: after this many values a birth still needs twice the gap.
 YOUTH = 70.0
 # An unseen state gets a quarter of a prior count among the values so far, and never less than this

@@ -40,7 +40,7 @@ LEAST_DIVIDED = 16
 # A candidate is weighed against this many of the latest rows of the state that it left.
 PARENT_ROWS = 256
 # A pair with less misfit than this, in nats a row, is tried as more states before it is merged.
-NEAR_FIT = 0.4
+NEAR_FIT = 0.8
 # Spreads within which some rows are at a state's level.
 SAME_LEVEL = 2.0
 

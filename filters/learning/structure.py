@@ -15,7 +15,9 @@ from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
 from sohmm.filters.learning.trial import Part, Trial
 
 # The gap that keeps two states apart: after one visit, and at most. It grows as a power of visits.
-LEAST_GAP, MOST_GAP, VISITS_POWER = 0.25, 2.0, 0.65
+LEAST_GAP, MOST_GAP, VISITS_POWER = 0.65, 2.0, 0.35
+# A level that has moved this many spreads and stayed, or may yet, needs only this share of that.
+SHIFT, SHIFT_SHARE = 2.0, 0.45
 # Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
 UNLIKE = 5.0
 # A lower ratio will do if just one of them is plain noise, with this little misfit a row.
@@ -91,7 +93,12 @@ class Structure:
 
         States that take turns have picked their own rows, which alone makes a gap, so need more.
         """
-        needed = np.minimum(LEAST_GAP * self.contrast["visits"] ** VISITS_POWER, MOST_GAP)
+        visits, state = self.contrast["visits"], self.trial.path[-1]
+        needed = np.minimum(LEAST_GAP * visits**VISITS_POWER, MOST_GAP)
+        may_last = (self.stays > LONG / 2) | (
+            (visits < 2) & (all_pairs(self.states)[:, 1] == state)
+        )
+        needed[may_last & (self.contrast["distance"] > SHIFT)] *= SHIFT_SHARE
         return np.asarray(self.gaps / needed)
 
     @lazy

@@ -24,11 +24,11 @@ TRIED = 3
 # The gap that a birth needs is the number of states to this power, as each is one more to resemble.
 CROWDING = 0.18
 # It is twice as wide for this few rows, and less so for more, as the fewest are often a burst.
-BRIEF = 1.0
+BRIEF = 10.0
 # Beyond this many, the filter has seen any return by itself, and a break is one of few wide blocks.
 LONGEST_BURST = 128
 # It then needs this share of the gap, and up to the second more if no other rung agrees with it.
-AGREED, LONE = 0.82, 1.15
+AGREED, LONE = 0.82, 1.8
 # A level is as far as other states are from each other at this share of their range.
 FAR = 0.5
 # A sudden step is spared this much of the stream's caution.
@@ -77,7 +77,7 @@ class Watch:
         breaks = sorted(zip(gaps.tolist(), onsets.tolist(), strict=True), reverse=True)
         for widest, row in breaks[:TRIED]:
             least, age = widest, len(path) - row
-            hurdle = max(self.caution, 1 + BRIEF / age)
+            hurdle = max(self.caution, 1 + (BRIEF / age) ** 2)
             if hurdle < min(self.salience, widest) and not self._is_far(row):
                 hurdle = self.salience
             hurdle *= states**CROWDING

@@ -19,6 +19,7 @@ def warm_up() -> None:
     hmm = OnlineHMM()
     hmm.update_many(rhythms)
     hmm.forecast(2)
+    hmm.hindsight(rhythms)
     OnlineHMM.from_bytes(hmm.to_bytes())
     OnlineHMM(period="8s").update_many(np.resize([0, 9.0, 3, 1], 48) + noise, 2.0 * np.arange(48))
     OnlineHMM().update_many(np.column_stack([noise, noise.cumsum()]))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sohmm.filters.arrays import Flags, Floats, Ints
+from sohmm.filters.emissions.layout import REAL
+from sohmm.filters.engine.borders import sharpen
 from sohmm.filters.engine.engine import Engine
 from sohmm.filters.forms.results import Hindsight
 from sohmm.filters.inference.ladder import climb
@@ -87,7 +89,11 @@ def _smooth(engine: Engine, stretch: Stretch) -> Floats:
         return np.repeat(shares[:, None], len(values), axis=1)
     block = make_block(window, 0, live.space, 1.0)
     ladder = climb(window, live.space, 0, None, model.partings.used)
-    smoothed = Trial(block, model).expect(ladder).smoothed
+    smoothed = (trial := Trial(block, model).expect(ladder)).smoothed
+    # Where densities alone decide between plain states, the chances are exact as they are.
+    is_rough = len(model.partings.table) or not model.figures.is_white.all()
+    if is_rough and live.space.family == REAL and not live.space.lags_declared:
+        sharpen(model.figures, block.rows.values[: len(window.unit)], trial.path, smoothed)
     if size == len(values):
         return smoothed
     rows = np.searchsorted(window.marks["t"][:size], start + np.arange(len(values)))

@@ -155,13 +155,13 @@ class Explainer:
         return Revision(best[1], self.window.scale, False) if best else None
 
     def _misfit(self, effects: Floats, moved: np.ndarray) -> float:
-        """Nats for some rows in the window's main state, discounted for their dependence."""
+        """Nats for some rows in their own state or the main one, discounted for dependence."""
         rows = self._rows
         main = np.bincount(rows.path[len(self.memory.archive.marks) + self.lead :]).argmax()
         adjusted = take_out(rows.values, effects, self.window.scale.T)
-        apart = (
-            np.nan_to_num(adjusted[moved] - self.model.figures.means[main]) / self._spreads()[main]
-        )
+        states = np.stack(np.broadcast_arrays(main, np.maximum(rows.path[moved], 0)))
+        apart = np.nan_to_num(adjusted[moved] - self.model.figures.means[states])
+        apart = np.abs(apart / self._spreads()[states]).min(axis=0)
         usual = np.nan_to_num(np.diff(adjusted[rows.path == main], axis=0)) / self._spreads()[main]
         steps = np.array([spread_of(np.append(line, 0.0), 0.1) for line in usual.T])
         return float(misfit(apart).sum(axis=0) @ np.minimum(steps / math.sqrt(2), 1.0))

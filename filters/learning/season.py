@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints, Records
-from sohmm.filters.inference.effects import put_back, relative
+from sohmm.filters.inference.effects import put_back, relative, take_out
 from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.trial import Trial
 
@@ -22,6 +22,8 @@ HARMONIC_POWER = 7.0
 LEAST_PROMISE = 5.0
 # Nats a row that a season must earn, besides the cost of its harmonics.
 SEASON_GAIN = 0.02
+# A profile may not multiply a state's variance by this.
+BLUR = 1.3
 # Values are clipped a little beyond the range that leaves out this share at each end.
 SPIKES, MARGIN = 0.02, 0.2
 
@@ -56,6 +58,11 @@ class Seasons:
         last = int(slots.max())
         period = self.period or _best_period(series, last, len(current))
         profile, promise = _profile(series, last, period) if period > 1 else (current, 0.0)
+        if self.period is None and trial.model.states > 1:
+            if self._blurs(current, values, slots, trial.path):
+                self.set_season(np.zeros_like(current[:1]))
+                return self._fitted(trial)
+            promise *= not self._blurs(profile, values, slots, trial.path)
         if promise < LEAST_PROMISE and len(current) == 1:
             return trial
         rival = profile if promise >= LEAST_PROMISE else np.zeros_like(current[:1])
@@ -68,6 +75,17 @@ class Seasons:
             return proposal
         self.set_season(current)
         return trial
+
+    def _blurs(self, profile: Floats, values: Floats, slots: Ints, path: Ints) -> bool:
+        """Whether it widens a lasting state. It is then the rhythm of another, and no season."""
+        if len(profile) == 1:
+            return False
+        adjusted = take_out(values.T, profile[slots % len(profile)], self.scale.T)
+        lasting = (path == state for state in np.flatnonzero(np.bincount(path) > LEAST_ROWS))
+        return any(
+            adjusted[own].var(axis=0).sum() > BLUR * values.T[own].var(axis=0).sum()
+            for own in lasting
+        )
 
     def _fitted(self, trial: Trial) -> Trial:
         return trial.draft(trial.parts, self.block()).converge(2)

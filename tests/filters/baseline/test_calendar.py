@@ -174,3 +174,13 @@ def test_a_counter_s_day_and_night_are_one_state(seed):
     hmm = OnlineHMM(transform="rate")
     assert not changes(hmm.update_many(total, times), 7 * 288)
     assert hmm.count == 1
+
+
+def test_summer_time_is_followed_during_a_raised_state():
+    index = pd.date_range("2027-02-22", periods=27 * 144, freq="10min", tz="America/Chicago")
+    is_open, is_raised = (index.hour >= 8) & (index.hour < 18), np.arange(len(index)) >= 18 * 144
+    day = 10 + 40 * is_open + 6 * np.cos(index.hour / 24 * 2 * np.pi)
+    values = np.random.default_rng(0).normal(day + 25 * is_raised, 2)
+    batch = OnlineHMM().update_many(pd.Series(values, index))
+    assert changes(batch, 18 * 144, 18 * 144 + 20)
+    assert not changes(batch, 19 * 144)

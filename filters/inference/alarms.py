@@ -19,7 +19,8 @@ def track_surprise(live: Live, score: float) -> None:
     alarms = live.alarms
     blandness = -special.log(1 + 1e-9 - special.exp(-score * math.log(10))) / math.log(10)
     strayed, is_held = _strayed(live)
-    surprise, blandness = min(max(score, strayed), SHOCK), 0.0 if is_held else blandness
+    blandness = 0.0 if is_held else SHOCK if _is_repeat(live) else blandness
+    surprise = min(max(score, strayed), SHOCK)
     alarms.excess = min(max(alarms.excess + surprise - ORDINARY, 0.0), 2 * ALARM)
     alarms.lack = min(max(alarms.lack + min(blandness, SHOCK / 2) - ORDINARY, 0.0), 2 * ALARM)
     if alarms.excess == 0:
@@ -64,3 +65,13 @@ def _strayed(live: Live) -> tuple[float, bool]:
         furthest = max(furthest, abs(apart) / mixture.densities.scale[main, j])
         is_held &= mixture.densities.scale[main, j] ** 2 < 2 * live.space.floor[j]
     return (0.5 * furthest * furthest - STRAYING - math.log(columns)) / math.log(10), is_held
+
+
+@inlined
+def _is_repeat(live: Live) -> bool:
+    """Whether real values are exactly the last ones, as a stuck sensor's are."""
+    values, size = live.window.values, live.window.clock.size
+    is_same = live.space.family == REAL and size > 1
+    for j in range(len(live.constant) * is_same):
+        is_same &= values[size - 1, j] == values[size - 2, j]
+    return bool(is_same)

@@ -31,7 +31,7 @@ SWITCH_COST = 1.0
 TAIL = 0.15
 # Categories are cut by this many of their commonest symbols.
 CUT_SYMBOLS = 16
-MOST_CUTS = 9
+MOST_CUTS = 10
 
 
 @struct
@@ -43,7 +43,7 @@ class Own(NamedTuple):
     strays: Flags  # (T,) those that it takes for outliers
     shares: Floats  # (modes, T)
     mixture: Mixture
-    is_real: bool
+    family: int
 
 
 class Cuts(NamedTuple):
@@ -59,9 +59,7 @@ def own_of(trial: Trial, state: int, index: Ints, shares: Floats) -> Own:
         codes, repeats = np.unique(values, return_counts=True)
         values = 1.0 * (values == codes[np.argsort(-repeats, kind="stable")[:CUT_SYMBOLS], None])
     strays = trial.fit.posterior.share[-1].take(index) > 0.5
-    return Own(
-        state, values, strays, np.ascontiguousarray(shares), trial.model.mixture, family == REAL
-    )
+    return Own(state, values, strays, np.ascontiguousarray(shares), trial.model.mixture, family)
 
 
 def mode_cuts(own: Own, cuts: Cuts) -> Iterator[Flags]:
@@ -91,6 +89,8 @@ def find_cuts(own: Own) -> Cuts:
     size = _add_levels(cuts, size, slow)
     if len(values) > 1 and len(slow):
         size = _add_clearest_column(cuts, size, values)
+    if own.family == CATEGORICAL and 2 < len(values) <= MOST_CLUSTERS:
+        size = _add_symbols(cuts, size, own.values)
     for t in range(length):
         cuts[size, t], cuts[size + 1, t] = own.strays[t], 0
         for mode in range(len(own.shares)):
@@ -121,7 +121,7 @@ def _residuals(own: Own, values: Floats) -> tuple[Floats, float]:
             factor = -densities.coefficients[slot, j, feature - 1] if feature else 1.0
             for t in range(length):
                 left[j, t] += factor * own.values[feature * columns + j, t]
-        if own.is_real:
+        if own.family == REAL:
             unexplained += math.log(densities.scale[slot, j] / densities.scale[slot - modes, j])
     return standardise(left), unexplained
 
@@ -191,6 +191,17 @@ def _add_levels(cuts: Ints, size: int, line: Floats) -> int:
     clarity, count = set_clusters(histogram(line), cuts[size])
     is_clear = clarity > -VAGUEST * len(line) - 2 * (count - 1)
     return size + (is_clear and 2 < count < len(line) / 3 + 1)
+
+
+@inner
+def _add_symbols(cuts: Ints, size: int, indicators: Floats) -> int:
+    """A piece for each, if they repeat under half as often as by chance, as in a cycle."""
+    (symbols, length), repeats = indicators.shape, 0
+    for t in range(length):
+        for symbol in range(symbols):
+            cuts[size, t] = symbol if indicators[symbol, t] else cuts[size, t]
+        repeats += t > 0 and cuts[size, t] == cuts[size, t - 1]
+    return size + (2 * symbols * repeats < length)
 
 
 @allocating

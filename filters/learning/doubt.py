@@ -14,7 +14,7 @@ from sohmm.filters.learning.structure import Structure
 # known states are plainly apart, faint ones are not expected, and the second figure applies.
 FAINT_PATIENCE, PLAIN_PATIENCE = 15.0, 2.0
 # On true HMMs, any doubt that is more than slight has hidden up to this much more.
-SLIGHT, UNDERSTATED = 0.05, 0.4
+SLIGHT, UNDERSTATED = 0.05, 0.7
 # That alone never makes another count the likeliest, which takes a little more than this.
 EVEN = 0.58
 # Chances below this are left out.

@@ -59,6 +59,10 @@ class Criterion(NamedTuple):
     step: float = 3.0
     jump: float = 7.0
     """A sudden step needs only this many spreads, if it was this many of the usual changes."""
+    switch: float = 0.6
+    """The weight of such a step if it was made from another state."""
+    held: float = 0.7
+    """A young state that has more than this share of a new regime is left to take the rest."""
     vast: float = 7.0
     """Past this, no decision turns on how wide a gap is."""
     clear: float = 2.7

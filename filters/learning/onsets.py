@@ -104,9 +104,13 @@ def _gap_from(
         )
         size += cut > start
         left = state if is_recent and start <= onset - STEP_EDGE < end else left
+    young = 0
     for state in range(states):
-        if after[state] and before[state] < LEAST_BLOCKS:  # That would only rename a young state.
-            return 0.0
+        if after[state] and before[state] < LEAST_BLOCKS:
+            # A birth would only rename a young state that has most of the new regime.
+            if young or after[state] > rule.held * (rows.ladders[1].rows - onset):
+                return 0.0
+            young, after[state] = 1, 0.0
     edited[size, 0], edited[size, 1] = states, 1
     edited[size, 2], edited[size, 3] = onset, rows.ladders[1].rows
     new = take_sample(rows, edited[: size + 1], states, rung, features)
@@ -117,8 +121,9 @@ def _gap_from(
         figures.gap[place_of_most(figures.gap)],
         rows.ladders[1].blocks[0][: rows.ladders[1].rows],
     )
-    # A jump from some other state is only a switch, and says nothing of this one.
-    if rung == 0 and left == place_of_most(after) and STEP_EDGE < onset <= len(values) - STEP_ROWS:
+    if rung == 0 and STEP_EDGE < onset <= len(values) - STEP_ROWS:
+        # A jump from some other state may be only a switch to this one, which has since wandered.
+        favour *= 1.0 if left == place_of_most(after) else rule.switch
         gap = max(
             gap, favour * _step_gap(rule, space, old, new, figures, values[onset - STEP_EDGE - 1 :])
         )

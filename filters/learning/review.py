@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sohmm.filters.arrays import Floats
+from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.inference.publishing import CONFIDENT
 from sohmm.filters.inference.records import CANDIDATE, DUE, NOVELTY, SCAN
 from sohmm.filters.lazy import lazy
@@ -13,7 +14,7 @@ from sohmm.filters.learning import doubt, fleet, gap, moves, revising, staircase
 from sohmm.filters.learning.explaining import Revision
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.reference import LEAST_ROWS, SETTLED
-from sohmm.filters.learning.schedule import LONGEST_ALARM
+from sohmm.filters.learning.schedule import LONGEST_ALARM, MOST_CUTS
 from sohmm.filters.learning.search import FREE, Search
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.watch import Watch, is_one_stay, onset_rule
@@ -22,6 +23,8 @@ from sohmm.filters.learning.watch import Watch, is_one_stay, onset_rule
 ALARM_GROWTH = 0.8
 # A search divides only states that gained this share of their rows since the last.
 SUSPECT_SHARE = 0.08
+# A state that keeps this much of its last value can follow a slide without any surprise.
+SLIDING = 0.95
 # Nats a row of misfit at which a change of states counts as churn.
 UNSOUND = 0.5
 # The share of a whole drift that a birth can come of.
@@ -102,7 +105,7 @@ class Review:
             start = Structure.of(trial, learner.rows())
             structure = self._born(start)
         if structure is None:
-            structure = self._searched(start) if is_due else start
+            structure = self._searched(start) if is_due else self._slid(start) or start
             if is_due:
                 schedule.plan_search(observed, structure.states, search.best_surplus)
         if not may_move and (structure.origins != start.origins or self.drifted):
@@ -167,10 +170,12 @@ class Review:
         schedule, observed = learner.schedule, self.observed
         if drifted := self._drifted(start):
             return drifted
-        search.cuts = schedule.cuts
-        if observed >= schedule.next_division:
+        # Symbols have no autoregression, so only states can explain their misfit.
+        search.cuts = MOST_CUTS if learner.live.space.family == CATEGORICAL else schedule.cuts
+        suspects = _suspects(start.trial.smoothed, observed - schedule.divided)
+        if suspects and schedule.is_division_due(observed, start.misfit):
             with_modes = schedule.are_modes_due(observed)
-            for state in _suspects(start.trial.smoothed, observed - schedule.divided):
+            for state in suspects:
                 if structure.states == start.states:
                     structure = search.division(structure, state, with_modes) or structure
             schedule.plan_division(
@@ -180,6 +185,8 @@ class Review:
                 start.misfit,
                 structure.states > start.states,
             )
+        if structure.states > start.states and (drifted := self._drifted(start, is_pressed=True)):
+            return drifted
         while 1 < structure.states <= start.states:
             if not (merged := search.merger(structure, learner.references)):
                 break
@@ -188,6 +195,12 @@ class Review:
             if search.retried is None or structure.is_new.any():
                 break
         return structure
+
+    def _slid(self, start: Structure) -> Structure | None:
+        """Searches can be far apart, so a state that may be sliding is checked at each fold."""
+        persistence = start.trial.model.figures.persistence[start.trial.path[-1]]
+        may_slide = self.learner.surplus() and persistence.min() > SLIDING
+        return self._drifted(start) if may_slide else None
 
     def _drifted(self, structure: Structure, is_pressed: bool = False) -> Structure | None:
         """A state that has moved gets a new label.

@@ -16,6 +16,7 @@ MOST_BLOCKS, RUN = 128, 16
 LEAST_BLOCKS = 3
 # Fences are set from this many of the blocks.
 PILOT = 24
+JITTER = 0.01 + 0.98 * (np.arange(PILOT) * (math.sqrt(5) - 1) / 2 % 1)
 # Slow change is measured between this many consecutive batches of a sample.
 BATCHES = 4
 STRIDE = 16
@@ -192,7 +193,9 @@ def _fences(line: Floats) -> tuple[float, float]:
     size, picks = 0, min(len(line), PILOT)
     lows = highs = (math.inf, math.inf, math.inf, math.inf)
     for pick in range(picks):
-        value = line[int((pick + 0.5) * len(line) * (1 / picks) + 1e-9)]
+        # Unevenly, or a rhythm could show the same phase to every pick.
+        place = (pick + JITTER[pick]) * len(line) * (1 / picks)
+        value = line[int(place)]
         if not math.isnan(value):
             lows, highs, size = _least(lows, value), _least(highs, -value), size + 1
     if size == 0:

@@ -17,13 +17,18 @@ FIRST_SEARCH = 16
 # One that falls short by fewer nats than this halves the wait for the next.
 NEAR_MISS = 8.0
 # A division fits this many cuts, and in a rough stream the second figure.
-MOST_CUTS, FEWEST_CUTS = 6.0, 1.3
+MOST_CUTS, FEWEST_CUTS = 6, 1.3
 # A stream is rough while it has this many nats a value of misfit that no division comes near to
 # explaining. More passes of EM then bring little, so it waits this many times as long for them.
 ROUGH, ROUGH_WAIT = 0.1, 3.2
-# With one state it has nothing to merge, and also waits by how long that has been so. A true HMM
-# has shown a second by the next figure, so half the misfit then makes it rough, at any near miss.
-LONE_WAIT, SHOWN_BY = 6.0, 120
+# With one state it has nothing to merge, so it also waits by how long that has been so, as far as
+# it is more than barely rough.
+LONE_WAIT, BARELY = 14.0, 0.5
+# Most true HMMs have shown a second state after this many values. Half the misfit then makes a lone
+# state rough, unless a division came within this many nats.
+SHOWN_BY, VERY_NEAR = 120, 5.0
+# A division that was put off is due after all once the misfit has doubled, and grown by this much.
+WORSE = 0.02
 # Seasons and modes are sought only in a search, once this share of the window is new. Roughness
 # puts them off more, by this power.
 SEASON_GROWTH, MODE_GROWTH, SLOWER = 0.15, 0.4, 1.3
@@ -83,6 +88,8 @@ class Schedule:
     divided: int = 0
     next_search: int = 0
     next_division: int = 0
+    misfit: float = 0.0
+    """At the last division."""
     more: float = 0.6
     fewer: float = 0.0
     onset_chance: float = 0.0
@@ -123,6 +130,9 @@ class Schedule:
     def scan_patience(self) -> float:
         return min(self.patience, MOST_PATIENCE)
 
+    def is_division_due(self, observed: int, misfit: float) -> bool:
+        return observed >= self.next_division or misfit > 2 * self.misfit + WORSE
+
     def is_season_due(self, observed: int) -> bool:
         if is_due := observed - self.seasoned >= SEASON_GROWTH * self._usual_wait(observed):
             self.seasoned = observed
@@ -134,13 +144,14 @@ class Schedule:
         return is_due
 
     def _usual_wait(self, observed: int) -> float:
-        return min(observed - self.began, WINDOW) * math.pow(self.slowness, SLOWER)
+        age = min(observed - self.began, WINDOW * self.slowness)
+        return age * math.pow(self.slowness, SLOWER)
 
     def _search_gap(self, observed: int, states: int) -> int:
         """A share of the window while it fills, and later of the time since anything changed."""
         age = max(min(observed - self.began, WINDOW), observed - self.changed)
-        lone = LONE_WAIT * self.roughness * (observed - self.changed) * (states == 1)
-        wait = int(SEARCH_GROWTH * (self.slowness * age + lone))
+        lone = LONE_WAIT * max(self.roughness - BARELY, 0) * max(observed - self.changed, 0)
+        wait = int(SEARCH_GROWTH * (self.slowness * age + lone * (states == 1)))
         return min(max(SHORTEST_SEARCH_GAP, wait), LONGEST_SEARCH_GAP)
 
     def plan_search(self, observed: int, states: int, best_surplus: float) -> None:
@@ -154,9 +165,10 @@ class Schedule:
         self, observed: int, states: int, best_surplus: float, misfit: float, is_divided: bool
     ) -> None:
         """The further the best division fell short, the more searches pass before the next."""
-        is_late = states == 1 and observed > SHOWN_BY
+        is_late = states == 1 and observed > SHOWN_BY and best_surplus < -VERY_NEAR
         is_rough = (misfit > ROUGH / 2 and is_late) or (misfit > ROUGH and best_surplus < -HOPE)
         self.roughness = (self.roughness + (is_rough and not is_divided)) / 2
+        self.misfit = max(misfit, 0.0)
         skipped = min(max(-best_surplus / HOPE - 1, 0), 4) * (observed > DIVIDED_OFTEN)
         self.divided, self.next_division = (
             observed,

@@ -80,6 +80,13 @@ class Search:
         new_here = np.flatnonzero(structure.sizes[: len(self.given)] < PARENT_ROWS)
         if len(new_here) and structure.distances(rows)[new_here].min() < SAME_LEVEL:
             return None
+        earlier = structure.sizes - np.bincount(
+            structure.trial.path[onset:], minlength=structure.states
+        )
+        is_young = (earlier < LEAST_BLOCKS) & (earlier < structure.sizes) & ~structure.has_past
+        if is_young.any():
+            state = int(is_young.argmax())
+            return moves.renewed(structure, state, rows) if self.holds[state] == FREE else None
         new = moves.born(structure, rows, by_density=False)
         # EM has since moved its borders.
         is_lost = (new.standing < 1) & (new.contrast["distance"] < trust.PLAIN)

@@ -32,7 +32,7 @@ AGREED, LONE = 0.82, 1.8
 # A level is as far as other states are from each other at this share of their range.
 FAR = 0.5
 # A sudden step is spared this much of the stream's caution.
-STEP_FAVOUR = 3.0
+STEP_FAVOUR = 1.6
 # From states other than the one that it leaves, it needs a share of that: less from one with fewer
 # rows, which is too vague to be far from anything, or from one whose level it has left behind.
 VETO, SMALL_VETO = 0.85, 0.5
@@ -177,5 +177,5 @@ def is_one_stay(path: Ints, row: int) -> bool:
 def onset_rule(rule: gap.Criterion, is_drifting: bool, is_even: bool) -> gap.Criterion:
     """`is_even` says that the state has no rhythm, so wide blocks say no more than levels do."""
     if is_drifting:
-        rule = rule._replace(wander=DRIFTING * rule.wander)
+        rule = rule._replace(wander=DRIFTING * rule.wander, switch=0.0)
     return rule._replace(shape_tilt=rule.level_tilt) if is_even else rule

@@ -49,7 +49,10 @@ _BOUNDED = {
     "baseline.profile": 4 * LARGEST, "archive.time": limits.MAX_SECONDS,
     "marks.time": limits.MAX_SECONDS, "status.tick": 2 * limits.MAX_SECONDS, "mixture.tail": 0.49,
 }  # fmt: skip
-_MOST = dict.fromkeys(("churn", "regrets", "salience"), MOST_CHURN) | {"patience": LONGEST_ALARM}
+_MOST = {
+    "churn": MOST_CHURN, "regrets": MOST_CHURN, "salience": MOST_CHURN, "patience": LONGEST_ALARM,
+    "misfit": _HUGE,
+}  # fmt: skip
 _CHANCES = ("status.birth", "mixture.weight", "hazards", "probabilities")
 _NOT_NEGATIVE = (
     "level.weight", "lagged.weight", "mixture.weight", "particles.weight", ".count", ".moves",

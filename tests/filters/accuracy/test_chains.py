@@ -9,7 +9,6 @@ import pytest
 from benchmarks.accuracy.chains import CHAINS
 from benchmarks.accuracy.scores import label_error
 from sohmm import OnlineHMM
-from tests.faults import expect_fault
 
 SEEDS = range(3)
 
@@ -35,9 +34,7 @@ def every_run():
 
 
 @pytest.mark.parametrize("name", CHAINS)
-def test_the_states_of_a_chain_are_found(name, request):
-    is_late = name == "three separated levels"
-    expect_fault(request, is_late, "two seeds name their last level only after 30 of 400 values")
+def test_the_states_of_a_chain_are_found(name):
     runs = [run(name, seed) for seed in SEEDS]
     assert sum(not one.is_counted for one in runs) <= 1, runs
     assert np.median([one.extra_error for one in runs]) <= 0.05, runs

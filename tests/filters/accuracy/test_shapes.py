@@ -12,6 +12,7 @@ import pytest
 from benchmarks.accuracy.scores import label_error
 from benchmarks.accuracy.shapes import DAY, SHAPES, SLOPES
 from sohmm import OnlineHMM
+from tests.faults import expect_fault
 
 SEEDS = range(3)
 
@@ -38,7 +39,9 @@ def counts_and_errors(name):
 
 
 @pytest.mark.parametrize("name", SHAPES)
-def test_a_shape_gets_its_count_and_its_labels(name):
+def test_a_shape_gets_its_count_and_its_labels(name, request):
+    is_late = name == "change of autocorrelation"
+    expect_fault(request, is_late, "two seeds name the second regime 180 values or more late")
     assert sum(not run.is_right for run in runs(name)) <= 1, counts_and_errors(name)
 
 

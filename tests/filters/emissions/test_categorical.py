@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from pytest import approx
 
 from sohmm import OnlineHMM
@@ -42,8 +43,9 @@ def test_booleans_are_symbols():
     assert outlook(hmm)["true"] > 0.9
 
 
-def test_a_strict_cycle_is_learned():
-    batch = OnlineHMM().update_many(["red", "green", "amber"] * 300)
+@pytest.mark.parametrize("cycle", [["red", "green", "amber"], list("abcd"), list("abcdef")])
+def test_a_strict_cycle_is_learned(cycle):
+    batch = OnlineHMM().update_many(cycle * 300)
     assert batch.log_predictive[600:].mean() > -0.1
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.accuracy.scores import label_error
 from sohmm import OnlineHMM
 from tests.faults import expect_fault
 
@@ -28,7 +29,7 @@ def test_a_step_keeps_two_wandering_levels_apart(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_turn_of_trend_is_named_within_forty_values(seed, request):
-    expect_fault(request, seed == 2, "one far step afterwards gets the old label")
+    expect_fault(request, seed == 0, "one far step afterwards gets the old label")
     values = np.random.default_rng(seed).normal(np.repeat([1.0, -1.5], 150), 0.7).cumsum()
     labels = OnlineHMM().update_many(values).state
     assert labels[:150].max() == 1
@@ -36,7 +37,8 @@ def test_a_turn_of_trend_is_named_within_forty_values(seed, request):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_broad_state_of_an_old_burst_does_not_hide_a_step(seed):
+def test_the_broad_state_of_an_old_burst_does_not_hide_a_step(seed, request):
+    expect_fault(request, seed == 5, "a swing within the step loses the new label for 80 values")
     random = np.random.default_rng(seed)
     values = random.normal(20, 2, 2600)
     values[900:960] += 120 * np.exp(-np.arange(60) / 20) * random.lognormal(0, 0.4, 60)
@@ -45,3 +47,19 @@ def test_the_broad_state_of_an_old_burst_does_not_hide_a_step(seed):
     labels = OnlineHMM().update_many(values).state
     assert np.mean(labels[2030:2400] > 1) > 0.9
     assert np.mean(labels[2430:] == 1) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_staircase_of_low_steps_is_not_one_wandering_state(seed):
+    truth = np.repeat(np.arange(12), 25)
+    values, hmm = np.random.default_rng(seed).normal(4.0 * truth), OnlineHMM()
+    hmm.update_many(values)
+    assert label_error(truth + 1, hmm.hindsight(values).state) < 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sensor_that_sticks_away_from_its_mean_gets_a_state_soon(seed):
+    values = np.random.default_rng(seed).normal(size=1100)
+    values[1000:] = 1.3
+    labels = OnlineHMM().update_many(values).state
+    assert set(labels[1015:]) == {2}

@@ -5,9 +5,15 @@ import pytest
 
 from sohmm.filters.inference.ladder import climb
 from sohmm.filters.learning.gap import CRITERION, compare, smoothness
-from sohmm.filters.learning.samples import Rows, all_features, find_visits, take_sample
+from sohmm.filters.learning.samples import (
+    PILOT,
+    Rows,
+    _fences,
+    all_features,
+    find_visits,
+    take_sample,
+)
 from sohmm.filters.learning.survey import gaps_of
-from tests.faults import expect_fault
 from tests.filters.learning.test_ladder import space_of, window_of
 
 HALVES = np.repeat([0, 1], 800)
@@ -45,10 +51,7 @@ TWO_REGIMES = {
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", ONE_REGIME | TWO_REGIMES)
-def test_regimes_have_a_gap_and_a_continuum_has_none(name, seed, request):
-    expect_fault(
-        request, name == "wave", "on the widest rungs a clean wave beats against the blocks"
-    )
+def test_regimes_have_a_gap_and_a_continuum_has_none(name, seed):
     values = (ONE_REGIME | TWO_REGIMES)[name](np.random.default_rng(seed).normal(size=len(STEPS)))
     widest = gaps_of(CRITERION, *rows_of(values, HALVES), np.array([[0, 1]]))[0]
     assert (widest > 1) == (name in TWO_REGIMES)
@@ -67,3 +70,10 @@ def test_the_gap_does_not_grow_with_the_number_of_visits():
 
     assert widest(2000) == pytest.approx(widest(50), rel=0.2)
     assert widest(2000) < 1
+
+
+@pytest.mark.parametrize("period", [4, 6, 12])
+def test_fences_keep_every_phase_of_a_rhythm(period):
+    line = np.sin(2 * np.pi * np.arange(PILOT * period) / period + 0.3)
+    low, high = _fences(line)
+    assert low <= line.min() < line.max() <= high

@@ -16,7 +16,7 @@ def noisy(level, seed, sd=1.0):
 
 
 def test_a_state_does_not_slide_and_a_return_gets_the_old_label(seed, request):
-    expect_fault(request, seed == 0, "hindsight dates the return two rows early, not one")
+    expect_fault(request, seed == 1, "the first label is still given over 6 spreads from its level")
     level = np.concatenate([[50] * 2500, np.linspace(50, 35, 12_000), [35] * 1500, [50] * 1000])
     values, hmm = noisy(level, seed), OnlineHMM()
     live = hmm.update_many(values).state
@@ -62,9 +62,7 @@ def test_a_frozen_model_labels_what_is_near_a_state_and_nothing_else(seed):
 
 
 @pytest.mark.parametrize("periods", [(25, 8), (16, 50)])
-def test_regimes_may_differ_in_rhythm_alone(seed, periods, request):
-    is_late = (seed, periods) == (1, (16, 50))
-    expect_fault(request, is_late, "the first return is seen, lost, and found 300 values later")
+def test_regimes_may_differ_in_rhythm_alone(seed, periods):
     truth = np.repeat([0, 1, 0, 1], 600)
     values = noisy(np.sin(np.cumsum(2 * np.pi / np.take(periods, truth))), seed, 0.15)
     hmm = OnlineHMM()

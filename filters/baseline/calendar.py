@@ -23,6 +23,8 @@ from sohmm.filters.inference.effects import gain, relative, take_out
 INERTIA = 0.03
 # Nats that a season must gain to be taken unasked.
 LEAST_GAIN = 20.0
+# And that another scale must gain besides, or chance would choose one in a stream's first rows.
+RESCALING_GAIN = 3.0
 # A state with this share of the rows is part of a timetable, which is worth so many nats a row.
 WIDE, TIMETABLE = 0.08, 0.15
 # What it costs to tell states apart: a share of their entropy, and nats a switch, up to nats a row.
@@ -108,8 +110,8 @@ class Column:
             added = [new for new, old in pairs if new.any() and not old.any()]
             # Dependent rows can favour a broad profile by chance, and hardly a narrow one.
             price = sum(LEAST_GAIN + margin * np.abs(p).mean() ** 2 / (p * p).mean() for p in added)
-            rescaled = choice.scale[0] != current.scale[0]
-            return float(choice.cost + price * (not self.is_declared) + margin * rescaled)
+            rescaling = (margin + RESCALING_GAIN) * (choice.scale[0] != current.scale[0])
+            return float(choice.cost + price * (not self.is_declared) + rescaling)
 
         best = min(self._choices(current.scale), key=priced, default=None)
         if best is not None and may_rescale and best.cost < current.cost + margin:

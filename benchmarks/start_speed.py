@@ -11,7 +11,7 @@ from benchmarks.comparison import Row
 from benchmarks.http_client import latencies, request
 from benchmarks.series import four_states
 from benchmarks.usage import cpu_seconds, cpu_seconds_since_start
-from tests.service.running import Server
+from tests.service.running import ColdServer, Server
 
 # These rows have no peer. They stand beside what that release took on two AMD EPYC cores.
 _RELEASE = "sohmm 0.1.0"
@@ -33,15 +33,18 @@ def new_streams() -> Iterator[Row]:
 
 
 def first_result() -> Iterator[Row]:
-    post = request("/v1/streams/first/observations", {"values": four_states(200).tolist()})
+    """The short batch is interpreted, and the long one waits for the compiler."""
     with (
         TemporaryDirectory() as folder,
-        Server(Path(folder, "a.db"), SOHMM_CACHE_DIR=Path(folder, "kernels")) as server,
+        ColdServer(Path(folder, "a.db"), Path(folder, "kernels")) as server,
     ):
-        latencies(server.port, [post])
-        taken = cpu_seconds_since_start(server)
-    work = "a server's first result with no compiled kernels, CPU time"
-    yield Row(work, _RELEASE, taken, _START_SECONDS, "s", 1 / 2)
+        for count in (200, 2000):
+            values = four_states(count).tolist()
+            latencies(
+                server.port, [request(f"/v1/streams/s{count}/observations", {"values": values})]
+            )
+            work = f"a server's first result with no compiled kernels, {count:,} values, CPU time"
+            yield Row(work, _RELEASE, cpu_seconds_since_start(server), _START_SECONDS, "s", 1 / 2)
 
 
 def image() -> Iterator[Row]:

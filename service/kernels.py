@@ -1,9 +1,9 @@
 """Getting the kernels compiled or loaded, with as little waiting as possible.
 
-A first start compiles what a stream at default settings needs, and then serves. The rest is left to
-another process, since a compiler in this one would hold the GIL against every request. A stream
-that needs a kernel sooner compiles it in its own thread, so until all are loaded no engine may run
-on the event loop.
+A first start compiles what a stream at default settings needs, and meanwhile answers small requests
+by running the kernels as plain Python. The rest is left to another process, since a compiler in
+this one would hold the GIL against every request. A stream that needs a kernel sooner compiles it
+in its own thread, so until all are loaded no engine may run on the event loop.
 """
 
 import asyncio
@@ -12,16 +12,22 @@ import logging
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from threading import Thread
+from typing import TypeVar
 
 import numpy as np
 
 from sohmm.filters.numerics.compiled import CACHE_FOLDER, is_cached
+from sohmm.filters.numerics.interpreted import Interpreter, NotCompiledError
 from sohmm.filters.online import OnlineHMM
 from sohmm.filters.warm_up import warm_up
 
+T = TypeVar("T")
+
+# Of plain Python in all, which is some two thousand values. The compiler is delayed as long.
+_INTERPRETED_SECONDS = 8.0
 _COMPILING = "from sohmm.filters.warm_up import warm_up; warm_up()"
 
 _log = logging.getLogger("sohmm")
@@ -35,9 +41,20 @@ class Kernels:
         """Whether nothing that a stream calls can still have to be compiled or loaded."""
         self._compiler: subprocess.Popen[bytes] | None = None
         self._is_wanted = True
+        self._interpreter = Interpreter(0.0)
+
+    async def sooner(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do small work without waiting to be ready, if that can be. It may be done twice."""
+        if not self.ready.is_set() and self._interpreter.seconds > 0:
+            with suppress(NotCompiledError), self._interpreter.standing_in():
+                return await work()
+        await self.ready.wait()
+        return await work()
 
     @contextmanager
     def loading(self) -> Iterator[None]:
+        if not is_cached():  # Loading them takes only a moment.
+            self._interpreter.seconds = _INTERPRETED_SECONDS
         Thread(target=self._load, args=[asyncio.get_running_loop()], daemon=True).start()
         try:
             yield

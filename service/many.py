@@ -42,9 +42,10 @@ class Job(Generic[T]):
 
 async def use_many(streams: Streams, jobs: Mapping[str, Job[T]]) -> dict[str, T | Exception]:
     """As `Streams.use` for each stream, with a refusal or a 503 in the place of its result."""
-    await streams.kernels.ready.wait()
     results: dict[str, T | Exception] = {}
-    for group in _groups(jobs):
+    if len(jobs) > _ALONE_AT_ONCE:
+        await streams.kernels.ready.wait()
+    for group in _groups(jobs) if streams.kernels.ready.is_set() else ():
         try:
             pause()
             await _use_group(streams, group, results)

@@ -106,11 +106,17 @@ class Streams:
         and its updates may run in the pool. `may_be_shed` is for work that needs only the filter.
         `is_append` says that it nearly always commits, which is itself a check for staleness.
         """
-        if not self.kernels.are_complete:
+        task = _Task(work, create, is_quick, is_bulk, may_be_shed and not is_bulk, is_append)
+        if self.kernels.are_complete:
+            return await self._use(stream_id, task)
+        if is_bulk:
             await self.kernels.ready.wait()
-            is_quick = None
+        return await self.kernels.sooner(
+            partial(self._use, stream_id, replace(task, is_quick=None))
+        )
+
+    async def _use(self, stream_id: str, task: _Task[T]) -> T:
         async with self.cache.slot(stream_id) as slot:
-            task = _Task(work, create, is_quick, is_bulk, may_be_shed and not is_bulk, is_append)
             attempt = partial(self._attempt, slot, task)
             if not (results := await attempt()):
                 # The others wait this time, or long work would lose every race to short work.

@@ -50,9 +50,9 @@ def slow_level(line: Floats, bins: int) -> Floats:
                     own + (0.0 if math.isnan(value) else value),
                     present + (not math.isnan(value)),
                 )
-            means[cycle, block] = own / present
+            means[cycle, block] = own / present if present else math.nan
             total, seen = total + (own / present if present else 0.0), seen + (present > 0)
-        usual[block] = total / seen
+        usual[block] = total / seen if seen else math.nan
     filled, places, size = np.empty(cycles * blocks), np.empty(cycles * blocks, np.int64), 0
     for place in range(cycles * blocks):
         own, stand_in = means[place // blocks, place % blocks], usual[place % blocks]

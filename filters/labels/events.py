@@ -97,7 +97,7 @@ class Narrator:
         elif row < len(self._marks) and self._marks["t"][row] == event.onset:
             event.onset_time = None if math.isnan(time := self._marks["time"][row]) else float(time)
         event.state_name, event.previous_name = self._name(event.state), self._name(event.previous)
-        text, before, after, columns = self._describe(event, row)
+        text, before, after, columns = self._describe(event)
         if before is not None and after is not None:
             event.before, event.after = (
                 figure(self._transform.widened(x, self._inputs)) for x in (before, after)
@@ -107,7 +107,7 @@ class Narrator:
         when = f"index {event.onset}" if time is None else _clock(time, self._timezone)
         event.text = f"{text}{', a new state,' if event.novel else ''} at {when}"
 
-    def _describe(self, event: Event, row: int) -> Change:
+    def _describe(self, event: Event) -> Change:
         state, previous = self._called(event.state), self._called(event.previous)
         if event.type == "states_merged":
             return Change(f"{previous} turned out to be {state}")

@@ -9,7 +9,7 @@ import hashlib
 import inspect
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 import numba
 import numpy as np
@@ -20,6 +20,8 @@ from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
 from numba.np.numpy_support import as_dtype
+
+from sohmm.filters.numerics.interpreted import STAND_IN
 
 Tuple = TypeVar("Tuple", bound=type)
 Numbers = TypeVar("Numbers", bound="Record")
@@ -195,7 +197,7 @@ def direct(dispatcher: Any) -> Callable[..., Any]:
     """A kernel that takes structs goes straight to its code, which checks their arrays itself."""
     annotations = [p.annotation for p in inspect.signature(dispatcher.py_func).parameters.values()]
     if not _STRUCTS.intersection(annotations):
-        return cast(Callable[..., Any], dispatcher)
+        return _plain(dispatcher)
     # The code last used, and the place, dtype and dimensions of each bare array that it takes.
     latest: list[tuple[Callable[..., Any], list[tuple[int, np.dtype[Any], int]]]] = []
 
@@ -211,6 +213,8 @@ def direct(dispatcher: Any) -> Callable[..., Any]:
                     return entry(*arguments)
                 except TypeError:
                     break
+        if interpreter := STAND_IN.get():
+            return interpreter.run(dispatcher.py_func, arguments)
         entry = dispatcher.compile(tuple(map(_type_of, arguments, annotations)))
         arrays = [
             (i, a.dtype, a.ndim) for i, a in enumerate(arguments) if isinstance(a, np.ndarray)
@@ -218,5 +222,15 @@ def direct(dispatcher: Any) -> Callable[..., Any]:
         if all(arguments[place].flags.c_contiguous for place, _, _ in arrays):
             latest[:] = [(entry, arrays)]
         return entry(*arguments)
+
+    return call
+
+
+def _plain(dispatcher: Any) -> Callable[..., Any]:
+    @wraps(dispatcher, updated=())
+    def call(*arguments: Any) -> Any:
+        if not dispatcher.overloads and (interpreter := STAND_IN.get()):
+            return interpreter.run(dispatcher.py_func, arguments)
+        return dispatcher(*arguments)
 
     return call

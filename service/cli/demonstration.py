@@ -67,7 +67,7 @@ def _free_port() -> int:
 
 
 def _present(client: Client, stay: bool) -> None:
-    client.create(_STREAM, {})  # waits for the kernels
+    client.create(_STREAM, {})
     _say(f"\nDashboard: {client.link(_STREAM)}\n")
     _say(
         f"Posting a simulated stream that moves through {len(_REGIMES)} regimes, with no settings:"

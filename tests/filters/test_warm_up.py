@@ -77,7 +77,7 @@ def test_a_read_only_cache_is_used_for_the_kernels_that_it_has(tmp_path, monkeyp
     monkeypatch.setattr(compiled, "_is_writable", lambda: False)
     again = compiled.kernel(cached)
     assert (again(1), compiled.kernel(absent)(1)) == (2, 3)
-    assert again.stats.cache_hits and set(tmp_path.iterdir()) == stored
+    assert again.__wrapped__.stats.cache_hits and set(tmp_path.iterdir()) == stored
 
 
 @pytest.mark.parametrize("suffix", [".nbi", ".nbc"])
@@ -93,4 +93,4 @@ def test_a_cache_file_that_was_cut_short_is_compiled_again(tmp_path, monkeypatch
     compiled._may_cache.cache_clear()  # as at a new start
     assert compiled.kernel(doubled)(2) == 4
     again = compiled.kernel(doubled)
-    assert again(3) == 6 and again.stats.cache_hits
+    assert again(3) == 6 and again.__wrapped__.stats.cache_hits

@@ -107,3 +107,13 @@ class Server:
                 raise RuntimeError(f"the server did not start:\n{self.output}")
             time.sleep(0.02)
         return found
+
+
+class ColdServer(Server):
+    """On its first start, from the moment that it listens."""
+
+    def __init__(self, database, kernels):
+        super().__init__(database, SOHMM_CACHE_DIR=kernels)
+
+    def _is_ready(self):
+        return True

@@ -29,7 +29,7 @@ SSE = {"Accept": "text/event-stream"}
 
 
 @contextmanager
-def embedded(database, **options):
+def embedded(database, awaited="/readyz", **options):
     """The service in a thread of this process, which starts sooner than a child would."""
     app = create_app(Options(database=str(database), **{"batch_processes": 0} | options))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="on"))
@@ -39,7 +39,7 @@ def embedded(database, **options):
     thread.start()
     try:
         with httpx.Client(base_url=url, timeout=120, verify=False, trust_env=False) as http:
-            eventually(lambda: http.get("/readyz").status_code == 200, seconds=900)
+            eventually(lambda: http.get(awaited).status_code == 200, seconds=900)
             yield http
     finally:
         server.should_exit = True

@@ -9,7 +9,9 @@ from threading import Event
 import pytest
 
 from sohmm.filters.engine.engine import Engine
+from sohmm.filters.numerics.interpreted import STAND_IN, NotCompiledError
 from sohmm.service import kernels
+from tests.service.running import ColdServer
 from tests.service.support import (
     StreamClient,
     embedded,
@@ -85,6 +87,43 @@ def test_a_stream_that_compiles_keeps_no_other_waiting(tmp_path, compiling, monk
         assert not reply.done()
         may_end.set()
         assert reply.result()["t"] == 0
+
+
+def test_small_requests_are_answered_before_anything_is_compiled(tmp_path):
+    values = regimes([0, 9], 40)
+    with ColdServer(tmp_path / "a.db", tmp_path / "kernels") as server:
+        stream = StreamClient(server.http)
+        replies = [stream.post(values=values[:-1]), stream.post(value=values[-1])]
+        assert stream.get("state-count")["count"] == 2
+        assert stream.get("forecast", horizon=1)["steps"][0]["mean"] == pytest.approx(9, abs=1)
+        many = ok(server.http.post("/v1/observations", json={"streams": {"b": {"value": 1.0}}}))
+        assert list(many["streams"]) == ["b"]
+        assert server.http.get("/readyz").status_code == 503
+    ours, expected = joined(replies), reference(values)
+    assert ours["state"] == expected["state"]
+    assert ours["log_predictive"] == pytest.approx(expected["log_predictive"])
+
+
+def test_work_that_needs_the_compiler_after_all_is_done_once(tmp_path, compiling, monkeypatch):
+    may_compile, advance, tries = Event(), Engine.advance, []
+
+    def give_up_half_way(engine, *rest):
+        events = advance(engine, *rest)
+        tries.append(STAND_IN.get() is not None)
+        if tries[-1] and engine.t > 20:
+            may_compile.set()
+            raise NotCompiledError
+        return events
+
+    monkeypatch.setattr(kernels, "_run_default_stream", lambda: may_compile.wait(60))
+    monkeypatch.setattr(Engine, "advance", give_up_half_way)
+    with embedded(tmp_path / "a.db", awaited="/healthz") as http:
+        stream = StreamClient(http)
+        stream.post(values=VALUES[:10])
+        stream.post(values=VALUES[10:50])
+        history = stream.history()
+        assert tries[:2] == [True, True] and not any(tries[2:])
+    assert history["state"] == reference(VALUES[:50])["state"]
 
 
 def test_the_compiler_stops_with_the_server(tmp_path, compiling):

@@ -3,14 +3,17 @@
 The model's own rates lean on priors and on each other, which suits a forecast but not a report.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.forms import checks
+from sohmm.filters.numerics.compiled import allocating, allocating_kernel
+from sohmm.filters.numerics.linear import ranked
 
 # A step is a gap in the record if it is this many times as long as nine in ten steps are.
 GAP_STEPS, LONG_STEP = 10, 0.9
@@ -20,27 +23,54 @@ MANY_STEPS = 500
 TIMED = 0.9
 
 
-class Rows(NamedTuple):
-    labels: Ints
-    """0 for a row that counts for none."""
-    lengths: Floats
-    """(n, 2) in the model's steps and in seconds, which are NaN for a row with no time."""
+# A label, its rows, those of them that had a time, and their length in steps and in seconds.
+Stay = tuple[int, int, int, float, float]
+STAY = np.dtype(
+    [("label", "i8"), ("rows", "i8"), ("timed", "i8"), ("steps", "f8"), ("seconds", "f8")]
+)
 
 
-def lengths(marks: Records, continuous: bool) -> Floats:
+def stays_of(marks: Records, continuous: bool, first: int, labels: Ints) -> list[Stay]:
+    """Of the rows from `first` on that have these labels. Those with 0 count for none."""
+    stays = np.zeros(len(labels), STAY)
+    count = _set_stays(marks, continuous, first, labels, stays)
+    return list(stays[:count].tolist())
+
+
+@allocating_kernel
+def _set_stays(marks: Records, continuous: bool, first: int, labels: Ints, stays: Records) -> int:
+    steps, seconds = _lengths(marks, continuous, False), _lengths(marks, continuous, True)
+    count = 0
+    for i in range(len(labels)):
+        if labels[i] > 0:
+            count += count == 0 or stays[count - 1]["label"] != labels[i]
+            stay, is_timed = stays[count - 1], not math.isnan(marks[first + i]["time"])
+            stay["label"] = labels[i]
+            stay["rows"] += 1
+            stay["timed"] += is_timed
+            stay["steps"] += steps[first + i]
+            stay["seconds"] += seconds[first + i] if is_timed else 0.0
+    return count
+
+
+@allocating
+def _lengths(marks: Records, continuous: bool, in_seconds: bool) -> Floats:
     """A row lasts until the next, or for a usual step if a gap, a restart or the end follows."""
-    steps = np.full((len(marks), 2), np.nan)
-    steps[:-1, 0], steps[:-1, 1] = marks["gap"][1:], np.diff(marks["time"])
-    is_cut = ~(np.isfinite(steps[:, :1]) & (steps >= 0))
-    for column, cut, usual in zip(steps.T, is_cut.T, (float(not continuous), 0.0), strict=True):
-        known = np.sort(column[~cut & (column > 0)])
-        if continuous and len(known) >= MANY_STEPS:
-            cut = cut | (column > GAP_STEPS * known[-3])
-        elif len(known) and not continuous:
-            usual = known[(len(known) - 1) // 2]
-            cut = cut | (column > GAP_STEPS * known[int(LONG_STEP * (len(known) - 1))])
-        column[cut] = usual
-    steps[np.isnan(marks["time"]), 1] = np.nan
+    steps, known, size = np.empty(len(marks)), np.empty(len(marks)), 0
+    for i in range(len(marks) - 1):
+        gap = marks[i + 1]["gap"]
+        step = marks[i + 1]["time"] - marks[i]["time"] if in_seconds else gap
+        steps[i] = known[size] = step if math.isfinite(gap) and step >= 0 else math.nan
+        size += steps[i] > 0
+    steps[len(marks) - 1] = math.nan
+    usual, longest = 0.0 if continuous or in_seconds else 1.0, math.inf
+    if continuous and size >= MANY_STEPS:
+        longest = GAP_STEPS * ranked(known[:size], size - 3)
+    elif size and not continuous:
+        usual = ranked(known[:size], (size - 1) // 2)
+        longest = GAP_STEPS * ranked(known[:size], int(LONG_STEP * (size - 1)))
+    for i in range(len(marks)):
+        steps[i] = steps[i] if steps[i] <= longest else usual
     return steps
 
 
@@ -59,22 +89,14 @@ class Ledger:
     def copy(self) -> "Ledger":
         return replace(self, spent=dict(self.spent), moves=self.moves.copy())
 
-    def count(self, rows: Rows) -> None:
-        labels, each = rows.labels[rows.labels > 0], rows.lengths.compress(rows.labels > 0, 0)
-        if not len(labels):
-            return
-        self.rows += len(labels)
-        self.timed += int(np.isfinite(each[:, 1]).sum())
-        each, path = np.where(np.isnan(each), 0.0, each), np.append(self.label, labels)
-        starts = np.flatnonzero(np.diff(path))
-        self.moves.update(zip(path[starts].tolist(), labels[starts].tolist(), strict=True))
-        firsts = np.append(0, starts[starts > 0])
-        for label, length in zip(
-            labels[firsts].tolist(), np.add.reduceat(each, firsts), strict=True
-        ):
-            self.spent[label] = self.spent.get(label, 0.0) + length
-        self.stay = each[starts[-1] :].sum(axis=0) if len(starts) else self.stay + each.sum(axis=0)
-        self.label = int(labels[-1])
+    def count(self, stays: list[Stay]) -> None:
+        for label, rows, timed, *figures in stays:
+            length = np.array(figures)
+            self.rows, self.timed = self.rows + rows, self.timed + timed
+            self.spent[label] = self.spent[label] + length if label in self.spent else length
+            if label != self.label:
+                self.moves[self.label, label] += 1
+            self.label, self.stay = label, self.stay + length if label == self.label else length
 
     def relabel(self, labels: dict[int, int]) -> None:
         """Labels that become one are merged, and those that become 0 are dropped."""

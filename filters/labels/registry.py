@@ -7,7 +7,7 @@ import numpy as np
 
 from sohmm.filters.arrays import Flags, Ints
 from sohmm.filters.forms.results import CountChange, Event, EventType
-from sohmm.filters.labels.ledger import Ledger, Rows
+from sohmm.filters.labels.ledger import Ledger, Stay
 from sohmm.filters.learning.search import FREE, GIVEN, NAMED
 
 # Labels that no longer stand for a state, and changes of the count, are remembered this far back.
@@ -112,10 +112,11 @@ class Registry:
             if entry.merged_into == label:
                 entry.merged_into = into
 
-    def tally(self, rows: Rows) -> None:
-        for label in set(self.labels):
-            self.entries[label].seen += int(np.count_nonzero(rows.labels == label))
-        self.ledger.count(rows)
+    def tally(self, stays: list[Stay]) -> None:
+        for label, rows, *_ in stays:
+            if label in self.labels:
+                self.entries[label].seen += rows
+        self.ledger.count(stays)
 
     def copy(self) -> "Registry":
         """One that can tally without changing this."""

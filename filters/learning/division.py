@@ -11,10 +11,11 @@ from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.lazy import lazy
 from sohmm.filters.learning import cuts
+from sohmm.filters.learning.layout import Block
 from sohmm.filters.learning.likelihood import LEAST_SHARE, fitted, surplus, value
 from sohmm.filters.learning.schedule import HOPE, Margin
 from sohmm.filters.learning.structure import Structure
-from sohmm.filters.learning.trial import Part, Trial
+from sohmm.filters.learning.trial import Part, Trial, sub_block
 from sohmm.filters.limits import MAX_MODES
 
 # Passes of EM, which stops sooner once it converges or cannot catch up.
@@ -50,9 +51,9 @@ class Division:
         for i in sorted(hopeful, key=lambda i: -promises[i])[:most]:
             if promises[i] < -HOPE - SLACK * rows:
                 break
-            kinds, alone = np.array(kept[i]), self._alone
-            drafts = (found.states[i] == kinds[:, None, None]).astype(float)
-            pieces = fitted(trial, self.index, *drafts, with_lags=False)
+            kinds, alone = kept[i], self._alone
+            drafts = [Part(found.states[i : i + 1] == kind) for kind in kinds]
+            pieces = trial.draft(drafts, self._unlagged, self.index)
             # One that gains less than another has earned could tell the search nothing.
             floor = max(-HOPE, min(best, 0.0))
             earned = gain = value(pieces.converge(PASSES, alone + floor, finely=True)) - alone
@@ -92,6 +93,10 @@ class Division:
     @lazy
     def _cuts(self) -> cuts.Cuts:
         return cuts.find_cuts(self._own)
+
+    @lazy
+    def _unlagged(self) -> Block:
+        return sub_block(self.structure.trial.block, self.index, with_lags=False)
 
     @lazy
     def _whole(self) -> Trial:

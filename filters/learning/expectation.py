@@ -10,14 +10,14 @@ from sohmm.filters.emissions.layout import owner_of
 from sohmm.filters.inference.smoothing import forward_backward
 from sohmm.filters.learning.layout import Block, Fit
 from sohmm.filters.numerics import special
-from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.compiled import inner
 from sohmm.filters.numerics.linear import total_of
 
 # A state that is less likely than this is as easily entered afresh.
 NEGLIGIBLE = 1e-9
 
 
-@kernel
+@inner
 def smooth(block: Block, fit: Fit, weighed: Floats) -> float:
     """Divide the rows among the states by their (K, T) weights, and then among the slots."""
     mixture, chain, posterior, timeline = fit.mixture, fit.chain, fit.posterior, block.timeline
@@ -47,7 +47,7 @@ def smooth(block: Block, fit: Fit, weighed: Floats) -> float:
     return log_likelihood
 
 
-@kernel
+@inner
 def state_likelihoods(block: Block, fit: Fit) -> float:
     """Set each slot's weighted density and each state's sum of them, relative to a row's best."""
     mixture, posterior = fit.mixture, fit.posterior

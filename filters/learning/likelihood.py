@@ -4,20 +4,22 @@ This reaches below a gap, and so is heeded only as far as it outweighs the misfi
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning import trust
 from sohmm.filters.learning.contrast import contrast
-from sohmm.filters.learning.layout import Posterior
+from sohmm.filters.learning.layout import Block, Posterior
 from sohmm.filters.learning.schedule import HOPE, Margin
 from sohmm.filters.learning.trial import Part, Trial, sub_block
 from sohmm.filters.limits import MAX_MODES
-from sohmm.filters.numerics.compiled import kernel
+from sohmm.filters.numerics.compiled import inner, kernel
 from sohmm.filters.numerics.linear import total_of
+from sohmm.filters.numerics.structs import struct
 
 # A state costs this times the log of the rows, so that chance never adds up, and this many nats for
 # each nat that its labels take to write down.
@@ -50,24 +52,42 @@ MODES_ROWS = 80
 LEAST_SHARE = 0.02
 
 
+@struct
+class Terms(NamedTuple):
+    """On which new states are weighed."""
+
+    repeats: int
+    least_stay: int
+    elsewhere: float
+    """The misfit of the other states."""
+    far: float
+    near: float
+
+
 def value(trial: Trial) -> float:
     """The log likelihood, less what the parameters, the states and the modes cost."""
-    space, modes, (states, rows) = (
-        trial.block.space,
-        len(trial.model.mixture.owner),
-        trial.smoothed.shape,
-    )
+    space, modes, states = trial.block.space, len(trial.model.mixture.owner), trial.model.states
+    rows = len(trial.block.rows.partial)
     price = states * STATE_COST * math.log(rows) + modes * len(space.floor) * YOUTH_COST / rows
     if states > 1:
-        price += LABEL_COST * _entropy(trial.smoothed.sum(axis=1).tolist())
+        price += LABEL_COST * _label_entropy(trial.smoothed)
     # Among many symbols, some choice of them always seems to take turns with the rest.
     price += 0.5 * (states - 1) * max(space.symbols - FEW_SYMBOLS, 0)
-    return float(trial.score - price - (modes - states) * (MODE_COST + MODE_ROW_COST * rows))
+    return trial.score - price - (modes - states) * (MODE_COST + MODE_ROW_COST * rows)
 
 
-def _entropy(sizes: list[float]) -> float:
-    """Nats to say which of some states each row is in."""
-    return sum(size * math.log(sum(sizes) / (size + 1e-9)) for size in sizes)
+@kernel
+def _label_entropy(smoothed: Floats) -> float:
+    nats = 0.0
+    for state in range(len(smoothed)):
+        nats += _nats(total_of(smoothed[state]), smoothed.shape[1])
+    return nats
+
+
+@inner
+def _nats(size: float, whole: float) -> float:
+    """To say which rows are in a state of this size."""
+    return size * math.log(whole / (size + 1e-9))
 
 
 def own_rows(trial: Trial, *states: int) -> tuple[Ints, Floats]:
@@ -87,57 +107,65 @@ def fitted(trial: Trial, index: Ints, *shares: Floats, with_lags: bool = True) -
 
 def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margin: Margin) -> float:
     """Nats by which some states earn their place as regimes, given their gain over a single one."""
-    figures, path, count = contrast(states)[0], states.path, states.model.states
-    sizes, least = (
-        (states.model.figures.sizes + 0.5).tolist(),
-        LEAST_SUPPORT,
-    )
-    tallies = np.zeros((3, count), np.int64)
-    _count_stays(states.fit.posterior, path, tallies)
-    stays, longest, wins = tallies.tolist()
+    terms = Terms(_repeats(states), least_stay, elsewhere, *margin)
+    figures, sizes = contrast(states)[0], states.model.figures.sizes
+    return _surplus(states.block, states.fit.posterior, states.path, figures, sizes, gain, terms)
+
+
+@kernel
+def _surplus(
+    block: Block,
+    posterior: Posterior,
+    path: Ints,
+    pairs: Records,
+    sizes: Floats,
+    gain: float,
+    terms: Terms,
+) -> float:
+    nearest, misfit, lasting, stays, least = math.inf, 0.0, 0, 1, LEAST_SUPPORT
+    for place in range(len(pairs)):
+        pair = pairs[place]
+        nearest, misfit = min(nearest, pair["distance"]), misfit + pair["misfit"] / len(pairs)
+        lasting += trust.are_regimes(pair, 1.0) and not trust.are_halves(pair, len(path))
+    for t in range(1, len(path)):
+        stays += path[t] != path[t - 1]
     # A column that repeats another counts the gain from any cut a second time.
-    gain -= 0.5 * _repeats(states) * _entropy(sizes)
-    nearest = min(figures["distance"].tolist())
-    if states.block.space.family != CATEGORICAL:
-        ramp = _ramp_gain(states.block.rows.values)
-        is_single = sum(stays) <= RECURRENCE * (count - 1)
+    for k in range(len(sizes)):
+        gain -= 0.5 * terms.repeats * _nats(sizes[k] + 0.5, total_of(sizes) + 0.5 * len(sizes))
+    if block.space.family != CATEGORICAL:
+        ramp, is_single = _ramp_gain(block.rows.values), stays <= RECURRENCE * (len(sizes) - 1)
         if is_single and nearest < trust.HALVES:
-            gain -= min(
-                SWING_COST * len(path) * max(figures["misfit"].mean(), 0.0), MOST_SWING_COST
-            )
+            gain -= min(SWING_COST * len(path) * max(misfit, 0.0), MOST_SWING_COST)
         if is_single and nearest < trust.PLAIN:
             gain -= ramp + SINGLE_CUT_COST * (nearest < SAME_LEVEL)
             least *= 2
         elif ramp > RAMP_SHARE * gain:
             gain -= ramp
-    frequent = max(2 * LEAST_SUPPORT, LEAST_SHARE * len(path))
-    are_regimes = all(
-        sizes[k] >= max(least, least_stay * stays[k])
-        and wins[k] >= LEAST_SUPPORT
-        and (longest[k] >= LEAST_SUPPORT or sizes[k] >= frequent)
-        for k in range(count)
-    )
-    lasting = [trust.are_regimes(f, 1.0) and not trust.are_halves(f, len(path)) for f in figures]
-    are_regimes &= sum(lasting) >= LASTING_SHARE * len(lasting)
-    rest = gain - BIRTH_MARGIN - BIRTH_DISTRUST * trust.distrust(figures, len(path), elsewhere)
-    rest -= margin.near if nearest < trust.HALVES else margin.far
+    are_regimes = lasting >= LASTING_SHARE * len(pairs)
+    for k in range(len(sizes)):
+        are_regimes = are_regimes and _holds_up(posterior, path, k, sizes[k] + 0.5, least, terms)
+    rest = gain - BIRTH_MARGIN - BIRTH_DISTRUST * trust.distrust(pairs, len(path), terms.elsewhere)
+    rest -= terms.near if nearest < trust.HALVES else terms.far
     if are_regimes:
-        return rest
+        return float(rest)
     # The more that pieces gain without being regimes, the surer it is that they are modes.
     return float(min(rest, -rest / 2) - 1 - (nearest > trust.FAINT) * len(path) / MODES_ROWS)
 
 
-@kernel
-def _count_stays(posterior: Posterior, path: Ints, out: Ints) -> None:
-    """Each state's stays, the longest of them, and those of its rows that its density wins."""
-    length = 0
+@inner
+def _holds_up(
+    posterior: Posterior, path: Ints, state: int, size: float, least: int, terms: Terms
+) -> bool:
+    """Whether a state has enough rows, wins some by its density, and lasts or is common."""
+    length = stays = longest = wins = 0
     for t in range(len(path)):
-        own, length = path[t], length + 1 if t and path[t] == path[t - 1] else 1
-        wins = True
-        for other in range(out.shape[1]):
-            wins &= posterior.likelihoods[own, t] >= posterior.likelihoods[other, t]
-        out[0, own] += length == 1
-        out[1, own], out[2, own] = max(out[1, own], length), out[2, own] + wins
+        length, is_won = length + 1 if path[t] == state else 0, path[t] == state
+        for other in range(len(posterior.likelihoods)):
+            is_won &= posterior.likelihoods[state, t] >= posterior.likelihoods[other, t]
+        stays, longest, wins = stays + (length == 1), max(longest, length), wins + is_won
+    is_common = size >= max(2 * LEAST_SUPPORT, LEAST_SHARE * len(path))
+    has_rows = size >= max(least, terms.least_stay * stays) and wins >= LEAST_SUPPORT
+    return bool(has_rows and (longest >= LEAST_SUPPORT or is_common))
 
 
 def _repeats(states: Trial) -> int:
@@ -152,7 +180,7 @@ def _repeats(states: Trial) -> int:
     return int(np.count_nonzero(np.linalg.eigvalsh(correlations) < REPEATED))
 
 
-@kernel
+@inner
 def _ramp_gain(values: Floats) -> float:
     """What a straight line through each column would gain, beyond what its previous value does."""
     length, gain = values.shape[1], 0.0
@@ -192,7 +220,7 @@ def pays_apart(trial: Trial, first: int, second: int, figures: np.void) -> bool:
     modes = len(trial.parts[first].shares)
     apart = value(fitted(trial, index, shares[:modes], shares[modes:]).converge(3))
     # A state that is really two has a vast misfit, which is no reason to add a third to it.
-    distrust = min(trust.distrust([figures], len(index)), 0.2 * len(index))
+    distrust = min(trust.distrust([figures], len(index), 0.0), 0.2 * len(index))
     apart += MERGER_MARGIN - MERGER_DISTRUST * distrust
     drafts = [shares.sum(axis=0)[None], shares[:MAX_MODES]]
     return all(

@@ -10,7 +10,7 @@ from sohmm.filters.emissions import family
 from sohmm.filters.emissions.layout import REAL
 from sohmm.filters.emissions.moments import NEGLIGIBLE_SHARE, collect, heed_observed, pool
 from sohmm.filters.learning.layout import Block, Fit
-from sohmm.filters.numerics.compiled import inner, kernel
+from sohmm.filters.numerics.compiled import inner
 from sohmm.filters.numerics.linear import dot, plus, total_of
 
 # The share of outliers: half of one in a prior of 100 values, never so small that a spike looks
@@ -26,7 +26,7 @@ LEAST_RESET = 0.002
 LAG_REACH = 6.0
 
 
-@kernel
+@inner
 def update(block: Block, fit: Fit, guessed: bool) -> float:
     """Take the M-step, and return what the parameters cost. Guessed shares have no densities."""
     gather(block, fit, guessed)

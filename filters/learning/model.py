@@ -43,7 +43,7 @@ class Model:
     mixture: Mixture
     rates: Floats
     past: Evidence
-    """What the rows that have left the window said."""
+    """What the rows that have left the window said. Models may share it, so it is only replaced."""
     total: Evidence
     partings: Partings
     _figures: Figures | None = field(default=None, init=False)
@@ -146,12 +146,14 @@ def empty_evidence(family: int, modes: int, states: int, columns: int, features:
     return Evidence(level, lagged, np.zeros(modes), np.zeros(states), np.zeros((states, states)))
 
 
-def empty_model(family: int, owner: Ints, columns: int, features: int) -> Model:
+def empty_model(
+    family: int, owner: Ints, columns: int, features: int, past: Evidence | None = None
+) -> Model:
     states = int(owner[-1]) + 1 if len(owner) else 0
     mixture = empty_mixture(family, owner, columns, features)
     mixture.tail[0] = PRIOR_TAIL
     sizes = family, len(owner), states, columns, features
-    past, total = empty_evidence(*sizes), empty_evidence(*sizes)
+    past, total = past or empty_evidence(*sizes), empty_evidence(*sizes)
     return Model(family, mixture, np.zeros((states, states)), past, total, by_density(states))
 
 

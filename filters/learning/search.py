@@ -275,7 +275,7 @@ def _is_sound(new: Structure) -> bool:
         and (figures["memory"] > trust.KEEPING * trust.MEMORY).all()
         and (space.family != REAL or new.differs_by(2 * np.sqrt(space.grain)))
         and all(
-            trust.distrust([pair], size) < HOPE
+            trust.distrust([pair], size, 0.0) < HOPE
             for pair, size in zip(new.contrast[is_faint], sizes[is_faint], strict=True)
         )
     )

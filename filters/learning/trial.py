@@ -1,6 +1,7 @@
 """Running EM from Python: a block of rows, a draft of a structure, and the trial that fits it."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ GAP_RATIO = 1.15
 TOLERANCE, ROW_TOLERANCE = 0.4, 0.001
 # All later passes together are expected to gain at most this multiple of the last.
 PROSPECT = 3.0
+# The steps of EM: an M-step on guessed shares or on fitted ones, and the halves of an E-step.
+GUESS, UPDATE, DENSITIES, SMOOTHING = 1, 2, 4, 8
 _STEPS = np.array([RESTART, 1.0])
 
 
@@ -56,7 +59,7 @@ def make_timeline(gaps: Floats, continuous: bool) -> Timeline:
 
 
 def sub_block(block: Block, index: Ints, with_lags: bool = True) -> Block:
-    """Some of a block's rows, run together."""
+    """Some of a block's rows, run together. The two share their working space."""
     rows, kind = block.rows, block.timeline.kind[index]
     kind[:1] = 0
     values = rows.values if with_lags else rows.values[: len(block.space.floor)]
@@ -66,7 +69,7 @@ def sub_block(block: Block, index: Ints, with_lags: bool = True) -> Block:
         Rows(values.take(index, 1), rows.missing.take(index, 0), rows.partial[index], exposure),
         Timeline(kind, *block.timeline[1:]),
         block.decay,
-        empty_scratch(block.space.family, len(values), len(index)),
+        block.scratch,
     )
 
 
@@ -103,34 +106,33 @@ class Trial:
 
     def expect(self, ladder: Ladder | None = None) -> "Trial":
         block, fit, partings = self.block, self.fit, self.model.partings
-        log_scale, weighed = state_likelihoods(block, fit), fit.posterior.likelihoods
-        if ladder is not None and len(partings.table):
-            likelihoods, weighed = weighed, fit.posterior.weighed
-            kind, matrices = block.timeline.kind, fit.chain.matrices
-            reweigh_rows(
-                partings, partings.used.nonzero()[0], ladder, kind, matrices, likelihoods, weighed
-            )
-        self.log_likelihood = log_scale + smooth(block, fit, weighed)
         self._path = self._parts = None
+        if ladder is None or not len(partings.table):
+            self.log_likelihood = _take_steps(block, fit, DENSITIES | SMOOTHING)[0]
+            return self
+        log_scale, used = _take_steps(block, fit, DENSITIES)[0], partings.used.nonzero()[0]
+        kind, likelihoods = block.timeline.kind, fit.posterior.likelihoods
+        reweigh_rows(
+            partings, used, ladder, kind, fit.chain.matrices, likelihoods, fit.posterior.weighed
+        )
+        self.log_likelihood = log_scale + _take_steps(block, fit, SMOOTHING)[0]
         return self
 
     def maximise(self, guessed: bool = False) -> "Trial":
-        self.cost = update(self.block, self.fit, guessed)
+        self.cost = _take_steps(self.block, self.fit, GUESS if guessed else UPDATE)[1]
         self.model.note_refit()
         return self
 
     def converge(self, passes: int, target: float = -math.inf, *, finely: bool = False) -> "Trial":
         """Go on from an M-step to an E-step, while that helps and the target may be reached."""
-        tolerance = TOLERANCE + ROW_TOLERANCE * len(self.block.rows.partial)
-        self.expect()
+        tolerance = (TOLERANCE + ROW_TOLERANCE * len(self.block.rows.partial)) / (1 + 2 * finely)
+        score, steps = self.expect().score, UPDATE | DENSITIES | SMOOTHING
         for _ in range(passes - 1):
-            previous = self.score
-            progress = self.maximise().expect().score - previous
-            if (
-                progress < tolerance / (3 if finely else 1)
-                or self.score + PROSPECT * progress < target
-            ):
+            self.log_likelihood, self.cost = _take_steps(self.block, self.fit, steps)
+            previous, score = score, self.log_likelihood - self.cost
+            if score - previous < tolerance or score + PROSPECT * (score - previous) < target:
                 break
+        self.model.note_refit()
         return self
 
     @property
@@ -165,13 +167,18 @@ class Trial:
         """The M-step of another structure, perhaps on a block made of the rows at `index`."""
         block, mixture = block or self.block, self.model.mixture
         shares, sources = zip(*parts, strict=True)
-        owner = np.arange(len(parts)).repeat(list(map(len, shares)))
-        columns = len(block.space.floor)
+        family, columns, sizes = block.space.family, len(block.space.floor), tuple(map(len, shares))
         features = len(block.rows.values) // columns - 1
-        trial = Trial(block, empty_model(block.space.family, owner, columns, features))
-        trial.model.mixture.tail[0] = mixture.tail[0]
         if any(sources):
-            _carry_past(self.model, trial.model, parts)
+            owner = np.arange(len(parts)).repeat(sizes)
+            model = empty_model(family, owner, columns, features)
+            _carry_past(self.model, model, parts)
+        else:
+            like = _unfitted(family, sizes, columns, features)
+            owner = like.mixture.owner
+            model = empty_model(family, owner, columns, features, like.past)
+        trial = Trial(block, model)
+        model.mixture.tail[0] = mixture.tail[0]
         posterior, own, modes = trial.fit.posterior, self.fit.posterior, len(mixture.owner)
         np.concatenate(shares, out=posterior.share[: len(owner)])
         if features and any(mixture.weight[modes:-1].tolist()):
@@ -179,6 +186,26 @@ class Trial:
             _carry_distances(own, rows, posterior.distance[-1])
         _complete_guess(block.timeline, owner, posterior, trial.fit.moves)
         return trial.maximise(guessed=True)
+
+
+@kernel
+def _take_steps(block: Block, fit: Fit, steps: int) -> tuple[float, float]:
+    """Return their share of the log likelihood, and the parameters' cost.
+
+    Smoothing that comes alone is of likelihoods that the partings have weighed.
+    """
+    cost = update(block, fit, steps & GUESS > 0) if steps & (GUESS | UPDATE) else 0.0
+    log_likelihood = state_likelihoods(block, fit) if steps & DENSITIES else 0.0
+    if steps & SMOOTHING:
+        weighed = fit.posterior.likelihoods if steps & DENSITIES else fit.posterior.weighed
+        log_likelihood += smooth(block, fit, weighed)
+    return log_likelihood, cost
+
+
+@lru_cache(32)
+def _unfitted(family: int, modes: tuple[int, ...], columns: int, features: int) -> Model:
+    """Drafts that inherit nothing share its owners and its empty past, which never change."""
+    return empty_model(family, np.arange(len(modes)).repeat(modes), columns, features)
 
 
 def estimate_from_past(model: Model, space: Space, continuous: bool, tick: float) -> None:

@@ -1,5 +1,6 @@
 """How far the densities may be believed about pairs of states. A pair is a record of CONTRAST."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,6 +50,7 @@ def densities_fit(pair: Any) -> bool:
     return bool(is_visible and pair["misfit"] < FITTING * max(pair["clarity"], 1.0))
 
 
+@inner
 def are_regimes(pair: Any, rigour: float) -> bool:
     """Whether a visit can be seen, and says something of what comes next. A mode does not."""
     clear = min(max((pair["distance"] - FAINT) / (HALVES - FAINT), 0.0), 1.0)
@@ -56,18 +58,23 @@ def are_regimes(pair: Any, rigour: float) -> bool:
     return bool(pair["visibility"] > rigour * VISIBILITY and pair["memory"] > rigour * memory)
 
 
+@inner
 def are_halves(pair: Any, rows: int) -> bool:
     """Whether states may be the halves of light-tailed noise, with a memory that is chance."""
     is_chance = pair["memory"] < MEMORY_ERRORS / rows**0.5
     return bool(pair["distance"] < HALVES and is_chance and rows > FEW_ROWS)
 
 
-def distrust(pairs: Sequence[Any] | Records, rows: int, elsewhere: float = 0.0) -> float:
+@inner
+def distrust(pairs: Sequence[Any] | Records, rows: int, elsewhere: float) -> float:
     """Nats of misfit among some rows that may be all that their states are fitting."""
-    share = OTHERS_ROWS / (OTHERS_ROWS + rows)
-    misfits = [pair["misfit"] + share * max(elsewhere - pair["misfit"], 0.0) for pair in pairs]
-    if all(map(is_plain, pairs, misfits)):
+    share, total, nearest, are_plain = OTHERS_ROWS / (OTHERS_ROWS + rows), 0.0, math.inf, True
+    for place in range(len(pairs)):
+        pair = pairs[place]
+        misfit = pair["misfit"] + share * max(elsewhere - pair["misfit"], 0.0)
+        total, nearest = total + misfit, min(nearest, pair["distance"])
+        are_plain &= is_plain(pair, misfit)
+    if are_plain:
         return 0.0
-    excess = max((sum(misfits) / len(misfits) - ROW_MISFIT) * rows - CHANCE_MISFIT, 0.0)
-    nearest = min(pair["distance"] for pair in pairs)
+    excess = max((total / len(pairs) - ROW_MISFIT) * rows - CHANCE_MISFIT, 0.0)
     return float(excess / max(nearest / HEEDED_DISTANCE, 1.0) ** HEEDED_POWER)

@@ -43,6 +43,9 @@ class Labelling:
         registry, entries = self.registry, self.registry.entries
         labels, guests, absorbed = [], [], dict[int, int]()
         for state, origin in enumerate(structure.origins):
+            if len(origin) == 1 and origin[0] not in registry.guests:
+                labels.append(registry.labels[origin[0]])
+                continue
             own = {registry.labels[k] for k in origin if k not in registry.guests}
             ranked = sorted(own, key=lambda label: (not entries[label].is_chosen, label))
             labels.append(ranked[0] if own else registry.labels[origin[0]] if origin else 0)
@@ -88,9 +91,10 @@ class Labelling:
             apart[registry.guests] = np.inf
             if apart.min() < 1:
                 return registry.labels[int(apart.argmin())]
-        edges = np.flatnonzero(np.diff(rows, prepend=False, append=False))
-        if (edges[1::2] - edges[::2]).max(initial=1) < LASTING * (settings.min_duration or 1):
-            return self._nearest(model, state)
+        if settings.min_duration:
+            edges = np.flatnonzero(np.diff(rows, prepend=False, append=False))
+            if (edges[1::2] - edges[::2]).max(initial=1) < LASTING * settings.min_duration:
+                return self._nearest(model, state)
         # Only values that are new are worth a retirement.
         is_new = not registry.labels[state]
         fits = self._can_retire() if is_new else len(registry.active) < settings.max_states

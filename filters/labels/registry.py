@@ -59,14 +59,13 @@ class Registry:
 
     @property
     def active(self) -> list[int]:
-        return [label for label in dict.fromkeys(self.labels) if self._is_active(label)]
-
-    def _is_active(self, label: int) -> bool:
-        return bool(label) and not self.entries[label].retired
+        labels, entries = dict.fromkeys(self.labels), self.entries
+        return [label for label in labels if label and not entries[label].retired]
 
     def published(self) -> Ints:
         """Each state's label, or 0 while it is retired."""
-        return np.array([label * self._is_active(label) for label in self.labels], np.int64)
+        entries = self.entries
+        return np.array([k if k and not entries[k].retired else 0 for k in self.labels], np.int64)
 
     def states_of(self, label: int) -> list[int]:
         return [state for state, own in enumerate(self.labels) if own == label]
@@ -129,8 +128,7 @@ class Registry:
         count = len(self.active)
         if not self.changes or self.changes[-1].count != count:
             self.changes = [*self.changes[1 - MOST_REMEMBERED :], CountChange(t, count)]
-        for label in [label for label in self.entries if label not in self.labels][
-            :-MOST_REMEMBERED
-        ]:
+        standing = set(self.labels)
+        for label in [label for label in self.entries if label not in standing][:-MOST_REMEMBERED]:
             del self.entries[label]
             self.ledger.relabel({label: 0})

@@ -78,6 +78,7 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
     for own in range(states if states > 1 else 0):
         for k in range(states):
             fits[own, k] = dot(smoothed[own], logs[k], length) if sizes[own] else 0.0
+    doubts = _doubts_left(onward)
     for b in range(states):
         for a in range(b):
             pair, of_a, of_b = (
@@ -90,7 +91,7 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
             # A state with no rows here is judged by the other's.
             of_a, of_b = of_a if sizes[a] else math.inf, of_b if sizes[b] else math.inf
             pair["visibility"] = min(of_a / visits[a], of_b / visits[b])
-            pair["memory"] = _memory(onward, counts, a, b)
+            pair["memory"] = 1 - doubts[pair_index(a, b)] / (_entropy(counts[a], counts[b]) + 1e-12)
             pair["misfit"] = (misfits[a] + misfits[b]) / max(sizes[a] + sizes[b], 1.0)
             clearest = 0
             for j in range(columns):
@@ -192,14 +193,21 @@ def _describe(line: Floats, is_symmetric: bool) -> tuple[float, float, float]:
     return centre, squares / (size - 1), float(misfit)
 
 
-@inner
-def _memory(onward: Floats, counts: Floats, first: int, second: int) -> float:
-    """The share of the doubt about which of two states came before that the next state settles."""
-    left = CHANCE_MEMORY
-    for to in range(len(onward)):
-        if min(onward[first, to], onward[second, to]) > UNTRAVELLED:
-            left += _entropy(onward[first, to], onward[second, to])
-    return float(1 - left / (_entropy(counts[first], counts[second]) + 1e-12))
+@allocating
+def _doubts_left(onward: Floats) -> Floats:
+    """For each pair, nats of doubt about which came before, given the next state."""
+    states = len(onward)
+    left, origins = np.empty(states * (states - 1) // 2), np.empty(states, np.int64)
+    for pair in range(len(left)):
+        left[pair] = CHANCE_MEMORY
+    for to in range(states):
+        size = 0
+        for b in range(states):
+            if onward[b, to] > UNTRAVELLED:
+                for a in origins[:size]:
+                    left[pair_index(a, b)] += _entropy(onward[a, to], onward[b, to])
+                origins[size], size = b, size + 1
+    return left
 
 
 @inner

@@ -14,7 +14,7 @@ from sohmm.filters.limits import MAX_MODES
 def born(structure: Structure, rows: Flags, by_density: bool) -> Structure:
     """A new state takes these rows of the window."""
     trial = structure.trial
-    parts = _without(trial, rows)
+    parts = trial.parts_among(~rows)
     path = None if by_density else np.where(rows, structure.states, trial.path)
     return structure.edited([*parts, Part(rows[None].astype(float))], path)
 
@@ -22,7 +22,7 @@ def born(structure: Structure, rows: Flags, by_density: bool) -> Structure:
 def renewed(structure: Structure, state: int, rows: Flags) -> Structure:
     """A state takes these rows, and forgets its past."""
     trial = structure.trial
-    parts = _without(trial, rows)
+    parts = trial.parts_among(~rows)
     parts[state] = Part(rows[None].astype(float))
     heirs = [part.sources for part in trial.parts]
     return structure.edited(parts, np.where(rows, state, trial.path), heirs)
@@ -31,7 +31,7 @@ def renewed(structure: Structure, state: int, rows: Flags) -> Structure:
 def given(structure: Structure, state: int, rows: Flags) -> Structure:
     """A state that exists takes these rows, in a mode of their own if it can have another."""
     trial = structure.trial
-    parts = _without(trial, rows)
+    parts = trial.parts_among(~rows)
     shares = np.vstack([parts[state].shares, rows])
     if len(shares) > MAX_MODES or trial.block.space.family == CATEGORICAL:
         shares, last = shares[:-1], shares[-1]
@@ -84,11 +84,6 @@ def joined(structure: Structure, first: int, second: int) -> Structure:
     del parts[second]
     path = np.where(trial.path == second, first, trial.path - (trial.path > second))
     return structure.edited(parts, path)
-
-
-def _without(trial: Trial, rows: Flags) -> list[Part]:
-    others = ~rows
-    return [Part(part.shares * others, part.sources) for part in trial.parts]
 
 
 def _spread(shares: Floats, index: Ints, length: int) -> Floats:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.emissions.layout import Space
 from sohmm.filters.inference.ladder import HOPS, RUNGS, SPREAD, block_count, feature_floor
 from sohmm.filters.learning.gap import Comparison, Criterion, compare, confidence, smoothness
@@ -17,7 +17,7 @@ from sohmm.filters.learning.samples import (
     find_visits,
     take_sample,
 )
-from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inner
+from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inlined, inner
 from sohmm.filters.numerics.linear import place_of_most, plus
 
 # An onset is sought among at least this many of a rung's latest blocks.
@@ -28,6 +28,8 @@ SLOW_RUNG = 6
 SAMPLED = 8
 # Rows on each side of an onset that show whether a step was sudden, and rows that it must last.
 STEP_EDGE, STEP_ROWS = 3, 10
+
+BREAK, MOST_BREAKS = np.dtype([("gap", "f8"), ("onset", "i8")]), 2 * RUNGS + 1
 
 
 @allocating_kernel
@@ -40,14 +42,14 @@ def scan(
     proposed: int,
     least: int,
     favour: float,
-) -> tuple[Ints, Floats]:
-    """Return onsets, each with its gap from the state that now holds most of the rows after it.
+    breaks: Records,
+) -> int:
+    """Write onsets, each with its gap from the state that now holds most of the rows after it.
 
     The latest `since` rows are new. `proposed` is the filter's own onset, or 0. The gap of a
-    sudden step is multiplied by `favour`.
+    sudden step is multiplied by `favour`. Returns how many there are.
     """
-    ladder, visits = rows.ladders[1], find_visits(rows)
-    onsets, gaps, size = np.empty(2 * RUNGS + 1, np.int64), np.empty(2 * RUNGS + 1), 0
+    ladder, visits, size = rows.ladders[1], find_visits(rows), 0
     for rung in range(RUNGS):
         hop, end = HOPS[rung], block_count(ladder.rows, rung)
         fresh = 2 if 1 < rung < SLOW_RUNG else 1
@@ -65,12 +67,11 @@ def scan(
                 onset = (low + block) * hop if block else 0
                 features = _clearest(shifts, rule.screen) if rung and block else features
             if 0 < onset <= ladder.rows - least and onset != earlier and onset != latest:
-                gaps[size] = _gap_from(
-                    rule, rows, space, visits, states, onset, rung, features, favour
-                )
-                onsets[size], size = onset, size + (gaps[size] > 0)
+                gap = _gap_from(rule, rows, space, visits, states, onset, rung, features, favour)
+                breaks[size]["gap"], breaks[size]["onset"] = gap, onset
+                size += gap > 0
             earlier, latest = latest, onset
-    return onsets[:size], gaps[:size]
+    return size
 
 
 @allocating
@@ -157,16 +158,28 @@ def _best_break(
 
     With it, each feature's largest change, as a share of what a gap needs.
     """
-    (size, features), lines, sums = blocks.shape, len(space.grain), np.zeros((6, blocks.shape[1]))
-    means, squares, steps, turns, tails, shifts = (
-        sums[0],
-        sums[1],
-        sums[2],
-        sums[3],
-        sums[4],
-        sums[5],
-    )
-    values, needed = np.empty((size, features)), confidence(rule, rung, lines)
+    features, lines = blocks.shape[1], len(space.grain)
+    work, needed = np.zeros((6 + len(blocks), features)), confidence(rule, rung, lines)
+    # With few features, loops over them are mostly overhead unless their count is known.
+    if features == 1:
+        best = _strongest(1, blocks, space, rung, back, work)
+    elif features == 3:
+        best = _strongest(3, blocks, space, rung, back, work)
+    else:
+        best = _strongest(features, blocks, space, rung, back, work)
+    shifts = work[0]
+    for f in range(features):
+        shifts[f] /= needed[min(f // lines, SPREAD)]
+    return best * (shifts[place_of_most(shifts)] > rule.screen), shifts
+
+
+@inlined
+def _strongest(
+    features: int, blocks: Floats, space: Space, rung: int, back: int, work: Floats
+) -> int:
+    """Leaves each feature's largest change, in squared standard errors, in the first line."""
+    shifts, means, squares, steps, turns = work[0], work[1], work[2], work[3], work[4]
+    tails, values, size, lines = work[5], work[6:], len(blocks), len(space.grain)
     # Features are the inner loop throughout, so that several are taken at once.
     for i in range(size):
         for f in range(features):
@@ -194,9 +207,7 @@ def _best_break(
             # The fourth power, so that the clearest features decide.
             strength, shifts[f] = plus(strength, shift * shift), max(shifts[f], shift)
         best, strongest = (i, strength) if strength >= strongest else (best, strongest)
-    for f in range(features):
-        shifts[f] /= needed[min(f // lines, SPREAD)]
-    return best * (shifts[place_of_most(shifts)] > rule.screen), shifts
+    return best
 
 
 @allocating

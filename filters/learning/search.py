@@ -269,13 +269,13 @@ def _are_strange(structure: Structure, rows: Flags) -> bool:
 def _is_sound(new: Structure) -> bool:
     """Whether states that likelihood proposed hold up among all the others."""
     figures, space, is_faint = new.of_new(new.contrast), new.trial.block.space, new.standing < 1
-    sizes = np.bincount(new.trial.path, minlength=new.states)[all_pairs(new.states)].sum(axis=1)
+    sizes = np.bincount(new.trial.path, minlength=new.states)[all_pairs(new.states)[is_faint]]
     return bool(
         (figures["visibility"] > trust.KEEPING * trust.VISIBILITY).all()
         and (figures["memory"] > trust.KEEPING * trust.MEMORY).all()
         and (space.family != REAL or new.differs_by(2 * np.sqrt(space.grain)))
         and all(
             trust.distrust([pair], size, 0.0) < HOPE
-            for pair, size in zip(new.contrast[is_faint], sizes[is_faint], strict=True)
+            for pair, size in zip(new.contrast[is_faint], sizes.sum(axis=1), strict=True)
         )
     )

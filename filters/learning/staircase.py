@@ -65,12 +65,12 @@ def _dealt(
     starts = _jumps(trial.block, index, stairs.reach, stairs.jump, usual)
     if len(starts) < 2 or len(starts) * stairs.stay > len(index):
         return None
-    levels = np.empty((len(starts), len(usual)))
+    spreads, levels = trial.model.figures.spreads / usual, np.empty((len(starts), len(usual)))
+    if max(spreads[state].tolist()) < stairs.suspect:
+        return None
     if not _are_flat(trial.block, index, starts, support, stairs.flat * usual, levels, within):
         return None
-    spreads, sizes = trial.model.figures.spreads / usual, np.diff(starts, append=len(index))
-    if spreads[state].max() < stairs.suspect:
-        return None
+    sizes = np.diff(starts, append=len(index))
     is_lasting = sizes >= support
     is_sharp = spreads.max(axis=1, keepdims=True) < max(stairs.sharp, spreads[state].max() / 2)
     is_sharp[state] = False

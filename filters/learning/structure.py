@@ -104,8 +104,11 @@ class Structure:
     @lazy
     def stays(self) -> Floats:
         """For each pair, roughly the rows that a visit to the smaller has lasted."""
-        a, b = self.sizes[all_pairs(self.states)].T
-        return np.asarray(np.minimum(a, b) / self.contrast["visits"])
+        return np.asarray(np.minimum(*self._paired_sizes) / self.contrast["visits"])
+
+    @lazy
+    def _paired_sizes(self) -> Ints:
+        return self.sizes.take(all_pairs(self.states).T)
 
     @property
     def take_turns(self) -> Flags:
@@ -121,9 +124,7 @@ class Structure:
         """Beside states that differ vastly, a person marks no difference that is barely a gap."""
         if self.states < 2 or not (self.gaps > ORDINARY_GAP).any():
             return 1.0
-        weights = (
-            self.sizes[all_pairs(self.states)].prod(axis=1) * self._are_lasting * (self.gaps > 0)
-        )
+        weights = np.multiply(*self._paired_sizes) * (self._are_lasting & (self.gaps > 0))
         usual = np.log(np.fmax(self.gaps, 1e-9)) @ weights / (weights.sum() + 1)
         return float(min(max((math.exp(usual) / ORDINARY_GAP) ** SALIENCE_POWER, 1), MOST_SALIENCE))
 
@@ -170,16 +171,19 @@ class Structure:
 
     def of_new(self, by_pair: np.ndarray) -> np.ndarray:
         """The entries for the pairs that a new state is in."""
-        return np.asarray(by_pair[self._new_pairs])
+        return by_pair.take(self._new_pairs, 0)
 
     @lazy
     def _new_pairs(self) -> Ints:
-        first, second = self.is_new[all_pairs(self.states)].T
+        first, second = self.is_new.take(all_pairs(self.states).T)
         return np.flatnonzero(first | second)
 
     def level(self, rows: Flags) -> Floats:
         block = self.trial.block
-        return np.asarray(np.median(block.rows.values[: len(block.space.floor), rows], axis=1))
+        values = np.sort(block.rows.values[: len(block.space.floor)].compress(rows, 1))
+        return (
+            np.asarray(values[:, (values.shape[1] - 1) // 2] + values[:, values.shape[1] // 2]) / 2
+        )
 
     def distances(self, rows: Flags) -> Floats:
         """From some rows to each state, in its spread."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sohmm.filters.arrays import Floats, Ints
+from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.dynamics.chain import LONG_GAP, RESTART, Timeline, empty_chain
 from sohmm.filters.emissions.layout import Rows, Space, empty_scratch
 from sohmm.filters.emissions.moments import pool
@@ -155,11 +155,19 @@ class Trial:
     def parts(self) -> list[Part]:
         """This trial as a draft, for a move to edit."""
         if self._parts is None:
-            owner, share = self.model.mixture.owner.tolist(), self.fit.posterior.share
-            shares = share[: len(owner)] + share[len(owner) : -1]
-            edges = [*map(owner.index, range(self.model.states)), len(owner)]
-            self._parts = [Part(shares[a:b], (k,)) for k, (a, b) in enumerate(pairwise(edges))]
+            self._parts = self.parts_among(None)
         return self._parts
+
+    def parts_among(self, rows: Flags | None) -> list[Part]:
+        """The same, with no share in other rows."""
+        owner, share = self.model.mixture.owner, self.fit.posterior.share
+        shares = share[: len(owner)] + share[len(owner) : -1]
+        if rows is not None:
+            shares *= rows
+        if len(owner) == self.model.states:
+            return [Part(line, (k,)) for k, line in enumerate(shares[:, None])]
+        edges = owner.searchsorted(range(self.model.states + 1)).tolist()
+        return [Part(shares[a:b], (k,)) for k, (a, b) in enumerate(pairwise(edges))]
 
     def draft(
         self, parts: list[Part], block: Block | None = None, index: Ints | None = None
@@ -218,15 +226,15 @@ def estimate_from_past(model: Model, space: Space, continuous: bool, tick: float
 
 
 def _carry_past(old: Model, new: Model, parts: list[Part]) -> None:
-    heirs, first = np.full((2, len(old.mixture.owner)), -1), 0
-    starts = [*old.mixture.owner.searchsorted(range(old.states)).tolist(), len(heirs[0])]
-    for state, part in enumerate(parts):
-        for source in part.sources:
-            heirs[0, source] = state
-            for place, mode in enumerate(range(starts[source], starts[source + 1])):
-                heirs[1, mode] = first + min(place, len(part.shares) - 1)
-        first += len(part.shares)
-    _inherit(new.past, old.past, heirs)
+    states, modes, first = [-1] * len(old.mixture.owner), [-1] * len(old.mixture.owner), 0
+    starts = old.mixture.owner.searchsorted(np.arange(old.states + 1)).tolist()
+    for state, (shares, sources) in enumerate(parts):
+        for source in sources:
+            states[source] = state
+            for mode in range(starts[source], starts[source + 1]):
+                modes[mode] = first + min(mode - starts[source], len(shares) - 1)
+        first += len(shares)
+    _inherit(new.past, old.past, np.array([states, modes]))
 
 
 @kernel

@@ -10,7 +10,7 @@ from sohmm.filters.arrays import Flags, Floats, Ints
 from sohmm.filters.emissions.layout import CATEGORICAL, Space
 from sohmm.filters.learning import gap
 from sohmm.filters.learning.model import Model
-from sohmm.filters.learning.onsets import scan
+from sohmm.filters.learning.onsets import BREAK, MOST_BREAKS, scan
 from sohmm.filters.learning.pairs import all_pairs
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.samples import Rows
@@ -73,8 +73,9 @@ class Watch:
         """The latest `since` rows are new. `proposed` is the filter's own onset, or 0."""
         rows, states, path = self.rows, self.model.states, self.rows.paths[1]
         favour = min(max(self.caution, self.salience), STEP_FAVOUR)
-        onsets, gaps = scan(rule, rows, self.space, states, since, proposed, support, favour)
-        breaks = sorted(zip(gaps.tolist(), onsets.tolist(), strict=True), reverse=True)
+        found = np.empty(MOST_BREAKS, BREAK)
+        count = scan(rule, rows, self.space, states, since, proposed, support, favour, found)
+        breaks = sorted(found[:count].tolist(), reverse=True) if count else []
         for widest, row in breaks[:TRIED]:
             least, age = widest, len(path) - row
             hurdle = max(self.caution, 1 + (BRIEF / age) ** 2)

@@ -29,6 +29,7 @@ PROCESS_BYTES = 192 * 2**20
 """What a process counts for in the cache: its libraries, its engines and room to work."""
 
 _START_SECONDS = 0.1  # of batches that found no idle process, before another is started
+_GIVING_WAY_SECONDS = 90.0  # longer than between the posts of a sender that reports each minute
 _PIPE_BYTES = 2**20  # a scalar's snapshot passes in one write
 
 _log = logging.getLogger("sohmm")
@@ -83,6 +84,7 @@ class Pool:
 
     def __init__(self, most: int) -> None:
         self.most = most
+        self._short_at = -math.inf
         self._ready: list[_Process] = []
         self._is_starting = False
         self._unserved_seconds = 0.0
@@ -109,6 +111,10 @@ class Pool:
             self._grow(done[-1].seconds)
         return done
 
+    def note_short_work(self) -> None:
+        """For a while, processes give way to it, which costs them a twentieth of their speed."""
+        self._short_at = time.monotonic()
+
     def end_idle(self, seconds: float) -> None:
         deadline = time.monotonic() - seconds
         self._end(lambda process: not process.users and process.used_at <= deadline)
@@ -132,10 +138,11 @@ class Pool:
         self, process: _Process, engine: OnlineHMM | Packed, receipt: Receipt | None, values: Slice
     ) -> _Done | None:
         key, answer = next(self._keys), None
+        gives_way = time.monotonic() - self._short_at < _GIVING_WAY_SECONDS
         try:
             if receipt and receipt.pid == process.pid:
-                answer = process.ask(receipt.key, key, values)
-            answer = answer or process.ask(engine.to_bytes(), key, values)
+                answer = process.ask(receipt.key, key, values, gives_way)
+            answer = answer or process.ask(engine.to_bytes(), key, values, gives_way)
         except _BROKEN:
             if self._end(lambda one: one is process):
                 _log.warning("A batch process ended; its work is done again")

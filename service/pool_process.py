@@ -6,7 +6,7 @@ import pickle
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from sohmm.filters.online import OnlineHMM
 from sohmm.filters.snapshots.parts import ENGINE
@@ -19,11 +19,13 @@ _YIELD_SECONDS = 0.001  # of work between offers of the core, each of which cost
 _kept: dict[int, tuple[OnlineHMM, int]] = {}  # with their sizes, the least recently used first
 
 
-def _answer(source: int | bytes, key: int, values: Slice) -> tuple[Packed, Fed] | None:
+def _answer(
+    source: int | bytes, key: int, values: Slice, gives_way: bool
+) -> tuple[Packed, Fed] | None:
     """`source` is a snapshot or the key of a kept engine. On None the server finds another way."""
     try:
         engine = _kept.pop(source)[0] if isinstance(source, int) else OnlineHMM.from_bytes(source)
-        with _yielding():
+        with _yielding() if gives_way and sys.platform == "linux" else nullcontext():
             fed = values.feed(engine)
         packed = Packed.of(engine)
     except Exception:
@@ -41,9 +43,6 @@ def _yielding() -> Iterator[None]:
     `nice` does not do that: Linux may still leave a thread that wakes on this core waiting for the
     next tick, which is up to 4 ms, or ten times what a short request takes.
     """
-    if sys.platform != "linux":
-        yield
-        return
 
     def offer(*_: object) -> None:
         os.sched_yield()

@@ -107,6 +107,8 @@ class Streams:
         `is_append` says that it nearly always commits, which is itself a check for staleness.
         """
         task = _Task(work, create, is_quick, is_bulk, may_be_shed and not is_bulk, is_append)
+        if not is_bulk:
+            self.pool.note_short_work()
         if self.kernels.are_complete:
             return await self._use(stream_id, task)
         if is_bulk:

@@ -65,10 +65,11 @@ def _dealt(
     starts = _jumps(trial.block, index, stairs.reach, stairs.jump, usual)
     if len(starts) < 2 or len(starts) * stairs.stay > len(index):
         return None
-    spreads, levels = trial.model.figures.spreads / usual, np.empty((len(starts), len(usual)))
-    if max(spreads[state].tolist()) < stairs.suspect:
-        return None
+    levels = np.empty((len(starts), len(usual)))
     if not _are_flat(trial.block, index, starts, support, stairs.flat * usual, levels, within):
+        return None
+    spreads = trial.model.figures.spreads / usual
+    if max(spreads[state].tolist()) < stairs.suspect:
         return None
     sizes = np.diff(starts, append=len(index))
     is_lasting = sizes >= support

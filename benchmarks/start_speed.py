@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,40 +12,61 @@ from benchmarks.comparison import Row
 from benchmarks.http_client import latencies, request
 from benchmarks.series import four_states
 from benchmarks.usage import cpu_seconds, cpu_seconds_since_start
+from sohmm.filters.warm_up import warm_up
 from tests.service.running import ColdServer, Server
 
-# These rows have no peer. They stand beside what that release took on two AMD EPYC cores.
-_RELEASE = "sohmm 0.1.0"
-_STREAMS_SECONDS, _START_SECONDS, _IMAGE_MB = 95, 50, 700
+# These rows have no peer, and stand beside the first release, which is run from the git history.
+_RELEASE, _COMMIT, _IMAGE_MB = "sohmm 0.1.0", "e3fcac4", 700
 _STREAMS, _STREAMS_AT_ONCE, _LENGTH = 10_000, 100, 20
+_FIRST_BATCHES = 200, 2000  # one that is interpreted, and one that waits for the compiler
 _ROOT = Path(__file__).parents[1]
 
 
 def new_streams() -> Iterator[Row]:
     rows = four_states(_STREAMS * _LENGTH).reshape(-1, _STREAMS_AT_ONCE, _LENGTH).tolist()
     bodies = [{f"s{n}-{k}": {"values": v} for k, v in enumerate(row)} for n, row in enumerate(rows)]
-    with TemporaryDirectory() as folder, Server(Path(folder, "a.db")) as server:
-        began = cpu_seconds(server)
-        latencies(server.port, (request("/v1/observations", {"streams": one}) for one in bodies))
-        taken = cpu_seconds(server) - began
-        assert server.http.get("/v1/streams?limit=1").json()["total"] == _STREAMS
-    work = f"HTTP, {_STREAMS:,} new streams of {_LENGTH} values, CPU time"
-    yield Row(work, _RELEASE, taken, _STREAMS_SECONDS, "s", 1 / 6)
+
+    def seconds(**variables: object) -> float:
+        with TemporaryDirectory() as folder, Server(Path(folder, "a.db"), **variables) as server:
+            began = cpu_seconds(server)
+            latencies(server.port, (request("/v1/observations", {"streams": b}) for b in bodies))
+            taken = cpu_seconds(server) - began
+            for name in min(bodies[0]), max(bodies[-1]):
+                assert server.http.get(f"/v1/streams/{name}").json()["t"] == _LENGTH - 1
+        return taken
+
+    warm_up()
+    with _release() as variables:
+        work = f"HTTP, {_STREAMS:,} new streams of {_LENGTH} values, CPU time"
+        yield Row(work, _RELEASE, seconds(), seconds(**variables), "s", 1 / 6)
 
 
 def first_result() -> Iterator[Row]:
-    """The short batch is interpreted, and the long one waits for the compiler."""
-    with (
-        TemporaryDirectory() as folder,
-        ColdServer(Path(folder, "a.db"), Path(folder, "kernels")) as server,
-    ):
-        for count in (200, 2000):
-            values = four_states(count).tolist()
-            latencies(
-                server.port, [request(f"/v1/streams/s{count}/observations", {"values": values})]
-            )
-            work = f"a server's first result with no compiled kernels, {count:,} values, CPU time"
-            yield Row(work, _RELEASE, cpu_seconds_since_start(server), _START_SECONDS, "s", 1 / 2)
+    def seconds(length: int, **variables: object) -> float:
+        post = request("/v1/streams/first/observations", {"values": four_states(length).tolist()})
+        with (
+            TemporaryDirectory() as folder,
+            ColdServer(Path(folder, "a.db"), Path(folder, "kernels"), **variables) as server,
+        ):
+            latencies(server.port, [post])
+            return cpu_seconds_since_start(server)
+
+    with _release() as variables:
+        theirs = seconds(_FIRST_BATCHES[0], **variables)
+    for length in _FIRST_BATCHES:
+        work = f"a server's first result with no compiled kernels, {length:,} values, CPU time"
+        yield Row(work, _RELEASE, seconds(length), theirs, "s", 1 / 2)
+
+
+@contextmanager
+def _release() -> Iterator[dict[str, object]]:
+    """The environment variables under which a server is that release."""
+    with TemporaryDirectory() as folder:
+        for source, prefix in ("sohmm", ""), ("filters", "sohmm/"), ("service", "sohmm/"):
+            archive = ["git", "archive", f"--prefix={prefix}", _COMMIT, source]
+            packed = subprocess.check_output(archive, cwd=_ROOT)
+            subprocess.run(["tar", "-x", "-C", folder], input=packed, check=True)
+        yield {"PYTHONPATH": folder, "PYTHONSAFEPATH": 1}
 
 
 def image() -> Iterator[Row]:

@@ -112,8 +112,8 @@ class Server:
 class ColdServer(Server):
     """On its first start, from the moment that it listens."""
 
-    def __init__(self, database, kernels):
-        super().__init__(database, SOHMM_CACHE_DIR=kernels)
+    def __init__(self, database, kernels, **variables):
+        super().__init__(database, SOHMM_CACHE_DIR=kernels, **variables)
 
     def _is_ready(self):
         return True

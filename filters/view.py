@@ -77,7 +77,7 @@ class View:
         return work <= _QUICK_WORK and not engine.review_is_near(n)
 
     def state_count(self) -> StateCount:
-        """The number of confirmed states, the posterior of m_t, and when the count changed."""
+        """The number of confirmed states, a posterior of that, and when it changed."""
         return reports.state_count(self._engine)
 
     def forecast(

@@ -147,7 +147,7 @@ class CountChange:
 
 @dataclass(slots=True)
 class StateCount:
-    """`count` is confirmed and active states; `posterior` is of m_t, candidates included."""
+    """`count` is confirmed and active states; `posterior` allows for those in doubt."""
 
     t: int
     count: int

@@ -196,7 +196,7 @@ def _add_levels(cuts: Ints, size: int, line: Floats) -> int:
 @inner
 def _add_symbols(cuts: Ints, size: int, indicators: Floats) -> int:
     """A piece for each, if they repeat under half as often as by chance, as in a cycle."""
-    (symbols, length), repeats = indicators.shape, 0
+    symbols, length, repeats = len(indicators), len(indicators[0]), 0
     for t in range(length):
         for symbol in range(symbols):
             cuts[size, t] = symbol if indicators[symbol, t] else cuts[size, t]

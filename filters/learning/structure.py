@@ -181,9 +181,8 @@ class Structure:
     def level(self, rows: Flags) -> Floats:
         block = self.trial.block
         values = np.sort(block.rows.values[: len(block.space.floor)].compress(rows, 1))
-        return (
-            np.asarray(values[:, (values.shape[1] - 1) // 2] + values[:, values.shape[1] // 2]) / 2
-        )
+        n = values.shape[1]
+        return np.asarray((values[:, (n - 1) // 2] + values[:, n // 2]) / 2)
 
     def distances(self, rows: Flags) -> Floats:
         """From some rows to each state, in its spread."""

@@ -74,12 +74,22 @@ def _quadratic_forms(precision: Floats, residuals: Floats, out: Floats) -> None:
                 total = plus(total, precision[i, j] * residuals[j, 0])
             out[0] += total * residuals[i, 0]
             continue
-        for j in range(i + 1):
-            factor = precision[i, j] * (2 if j < i else 1)
+        # Four terms a pass, as reading and writing the sums costs more than the arithmetic.
+        for a in range(0, i + 1, 4):
+            b, c, d, own = min(a + 1, i), min(a + 2, i), min(a + 3, i), residuals[i]
+            of_a, of_b = _factor(precision, i, a), _factor(precision, i, a + 1)
+            of_c, of_d = _factor(precision, i, a + 2), _factor(precision, i, a + 3)
             for t in range(length):
-                out[t] += factor * residuals[i, t] * residuals[j, t]
+                first = of_a * residuals[a, t] + of_b * residuals[b, t]
+                out[t] += own[t] * (first + (of_c * residuals[c, t] + of_d * residuals[d, t]))
     for t in range(length):
         out[t] = max(out[t], 0.0)
+
+
+@inlined
+def _factor(precision: Floats, i: int, j: int) -> float:
+    """Of a product of two residuals, in a sum over the lower triangle."""
+    return 0.0 if j > i else float(precision[i, j] * (2 if j < i else 1))
 
 
 @inner
@@ -189,8 +199,7 @@ def set_spread(
         densities.scale[slot, i] = math.sqrt(variance * (1 + 1 / max(count, 1.0)))
         log_volume += math.log(densities.scale[slot, i])
         floors[i] = max(COLLINEAR_FLOOR, space.floor[i] / variance)
-        for j in range(i):
-            correlation[i, j] = _correlation(covariance, 1.0, i, j, space)
+    _correlate(covariance, 1.0, space, scratch.vectors[1], correlation)
     cost = _shrink(correlation, scratch.squares[1], columns, count)
     log_volume += cholesky(correlation, columns, floors)
     invert_factored(correlation, columns, densities.precision[slot])
@@ -226,11 +235,13 @@ def level_cost(
     return cost
 
 
-@inlined
-def _correlation(scatter: Floats, weight: float, i: int, j: int, space: Space) -> float:
-    first = max(scatter[i, i], space.floor[i] * weight)
-    second = max(scatter[j, j], space.floor[j] * weight)
-    return float(scatter[i, j] / (math.sqrt(first) * math.sqrt(second)))
+@inner
+def _correlate(scatter: Floats, weight: float, space: Space, inverses: Floats, out: Floats) -> None:
+    """Write the correlations below the diagonal."""
+    for i in range(len(space.floor) if len(space.floor) > 1 else 0):
+        inverses[i] = 1 / math.sqrt(max(scatter[i, i], space.floor[i] * weight))
+        for j in range(i):
+            out[i, j] = scatter[i, j] * inverses[i] * inverses[j]
 
 
 @inner
@@ -263,18 +274,22 @@ def set_background(space: Space, mixture: Mixture, level: Moments, scratch: Scra
     for mode in range(modes):
         total += level.count[mode]
     for i in range(columns):
-        log_variance = 0.0
+        mixture.typical[i] = 0.0
         for j in range(i):
-            pooled[i, j] = correlation[i, j] = 0.0
-        for mode in range(modes):
-            share, weight = level.count[mode] / total, max(level.weight[mode], 1e-9)
-            log_variance += share * math.log(
-                max(level.scatter[mode, i, i] / weight, space.floor[i])
-            )
+            pooled[i, j] = 0.0
+    for mode in range(modes):
+        share, weight = level.count[mode] / total, max(level.weight[mode], 1e-9)
+        _correlate(level.scatter[mode], weight, space, floors, correlation)
+        for i in range(columns):
+            variance = max(level.scatter[mode, i, i] / weight, space.floor[i])
+            mixture.typical[i] += share * math.log(variance)
             for j in range(i):
-                pooled[i, j] += share * _correlation(level.scatter[mode], weight, i, j, space)
-        mixture.typical[i], floors[i] = math.exp(log_variance), COLLINEAR_FLOOR
+                pooled[i, j] += share * correlation[i, j]
+    for i in range(columns):
+        mixture.typical[i], floors[i] = math.exp(mixture.typical[i]), COLLINEAR_FLOOR
         log_volume += math.log(densities.scale[slot, i])
+        for j in range(i):
+            correlation[i, j] = 0.0
     cost = _shrink(pooled, correlation, columns, total - modes + 1)
     copy_square(pooled, columns, correlation)
     mixture.log_sharpness[0] = -cholesky(correlation, columns, floors)

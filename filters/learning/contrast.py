@@ -9,6 +9,7 @@ from sohmm.filters.dynamics.chain import UNTRAVELLED, jumps_from
 from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.inference.partings import pair_index
 from sohmm.filters.learning import trust
+from sohmm.filters.learning.description import Description, stay_starts
 from sohmm.filters.learning.layout import Block, Fit
 from sohmm.filters.learning.trial import Trial
 from sohmm.filters.numerics import special
@@ -17,8 +18,6 @@ from sohmm.filters.numerics.linear import dot, plus
 
 # Nats of memory that two states show by chance.
 CHANCE_MEMORY = 1.5
-# Dependence is sought up to this lag, in values clipped at this many mean deviations.
-LAGS, CLIP = 16, 4.0
 # Nats at which densities would switch state, and the share of rows that they may get wrong.
 SWITCH, AGREEMENT = 6.0, 0.1
 # A switch is a step if this share of the distance is made at once, within this many rows of it.
@@ -42,20 +41,22 @@ CONTRAST = np.dtype(
 )
 
 
-def contrast(trial: Trial) -> tuple[Records, Floats]:
-    """A record for each pair, and each state's nats of misfit."""
-    return _contrast(trial.block, trial.fit, trial.path)
+def contrast(trial: Trial, described: Description) -> Records:
+    """A record for each pair."""
+    out = np.zeros(len(trial.model.partings.place), CONTRAST)
+    if len(out):
+        _contrast(trial.block, trial.fit, trial.path, described, out)
+    return out
 
 
 @allocating_kernel
-def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
+def _contrast(block: Block, fit: Fit, path: Ints, described: Description, out: Records) -> None:
     space, smoothed, likelihoods = block.space, fit.posterior.smoothed, fit.posterior.likelihoods
     (states, length), columns = likelihoods.shape, len(space.floor)
     grain, values = space.grain if space.family == REAL else space.floor, block.rows.values
-    out, line = np.zeros(states * (states - 1) // 2, CONTRAST), np.empty(length)
-    fits, logs, stays = np.empty((states, states)), np.empty((states, length)), _stays(path)
-    sizes, misfits, counts = np.zeros(states), np.zeros(states), np.zeros(states)
-    means, variances = np.empty((states, columns)), np.empty((states, columns))
+    fits, logs, stays = np.empty((states, states)), np.empty((states, length)), stay_starts(path)
+    sizes, misfits, counts = described.sizes, described.misfits, np.zeros(states)
+    means, variances = described.means, described.variances
     onward, visits = np.empty((states, states)), np.empty(states)
     for mode in range(len(fit.mixture.owner)):
         counts[fit.mixture.owner[mode]] += fit.total.level.count[mode]
@@ -65,17 +66,9 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
             onward[k, to] = fit.total.moves[k, to]
         onward[k, k] = counts[k] - jumps_from(fit.total.moves, k)
         visits[k] = max(jumps_from(fit.moves, k), 1.0)
-        for t in range(length if states > 1 else 0):
+        for t in range(length):
             logs[k, t] = special.log(likelihoods[k, t])
-        for j in range(columns):
-            size = 0
-            for stay in range(len(stays) - 1):
-                for t in range(stays[stay], stays[stay + 1] * (path[stays[stay]] == k)):
-                    line[size], size = values[j, t], size + 1
-            sizes[k] = size
-            means[k, j], variances[k, j], misfit = _describe(line[:size], space.family == REAL)
-            misfits[k] += size * misfit
-    for own in range(states if states > 1 else 0):
+    for own in range(states):
         for k in range(states):
             fits[own, k] = dot(smoothed[own], logs[k], length) if sizes[own] else 0.0
     doubts = _doubts_left(onward)
@@ -94,7 +87,7 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
             pair["memory"] = 1 - doubts[pair_index(a, b)] / (_entropy(counts[a], counts[b]) + 1e-12)
             pair["misfit"] = (misfits[a] + misfits[b]) / max(sizes[a] + sizes[b], 1.0)
             clearest = 0
-            for j in range(columns):
+            for j in range(columns if sizes[a] and sizes[b] else 0):
                 spread = math.sqrt((variances[a, j] + variances[b, j]) / 2 + grain[j])
                 if abs(means[a, j] - means[b, j]) / spread > pair["distance"]:
                     pair["distance"], clearest = abs(means[a, j] - means[b, j]) / spread, j
@@ -112,17 +105,6 @@ def _contrast(block: Block, fit: Fit, path: Ints) -> tuple[Records, Floats]:
             # step between states that follow their past: either would soon forgive it.
             if columns == 1 and sizes[a] and sizes[b] and not pair["is_step"]:
                 pair["agrees"] = _agrees(logs, path, stays, a, b)
-    return out, misfits
-
-
-@allocating
-def _stays(path: Ints) -> Ints:
-    """The first row of each, and then the end."""
-    starts, size = np.empty(len(path) + 1, np.int64), 0
-    for t in range(len(path) + 1):
-        if t == 0 or t == len(path) or path[t] != path[t - 1]:
-            starts[size], size = t, size + 1
-    return starts[:size]
 
 
 @inner
@@ -167,30 +149,6 @@ def _agrees(logs: Floats, path: Ints, starts: Ints, first: int, second: int) -> 
             rows, wrong = rows + 1, wrong + (believed != path[t])
             switches, last = switches + (last >= 0 and last != path[t]), path[t]
     return switches > 0 and doubled == switches and wrong < AGREEMENT * rows
-
-
-@inner
-def _describe(line: Floats, is_symmetric: bool) -> tuple[float, float, float]:
-    """A portmanteau of autocorrelations, and the skew, less what chance gives. Spoils the line."""
-    size, reach, centre = len(line), math.inf, 0.0
-    if size < 4:
-        return 0.0, math.inf, 0.0
-    for _ in range(3):
-        origin, mean, deviation = line[0], 0.0, 0.0
-        for i in range(size):
-            line[i] = min(max(line[i], -reach), reach)
-            mean = plus(mean, line[i] - origin)
-        for i in range(size):
-            line[i] = line[i] - origin - mean / size
-            deviation = plus(deviation, abs(line[i]))
-        centre, reach = centre + origin + mean / size, CLIP * deviation / size
-    squares, cubes = dot(line, line, size) + 1e-300, 0.0
-    for i in range(size):
-        cubes = plus(cubes, line[i] * line[i] * line[i])
-    misfit = is_symmetric * ((cubes / squares) ** 2 * size / squares - 6 / size) / 12
-    for lag in range(1, min(LAGS, size // 4) + 1):
-        misfit += 0.5 * ((dot(line, line[lag:], size - lag) / squares + 1 / size) ** 2 - 1 / size)
-    return centre, squares / (size - 1), float(misfit)
 
 
 @allocating

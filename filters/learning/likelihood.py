@@ -13,6 +13,7 @@ from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.learning import trust
 from sohmm.filters.learning.contrast import contrast
+from sohmm.filters.learning.description import describe
 from sohmm.filters.learning.layout import Block, Posterior
 from sohmm.filters.learning.schedule import HOPE, Margin
 from sohmm.filters.learning.trial import Part, Trial, sub_block
@@ -108,7 +109,7 @@ def fitted(trial: Trial, index: Ints, *shares: Floats, with_lags: bool = True) -
 def surplus(states: Trial, gain: float, least_stay: int, elsewhere: float, margin: Margin) -> float:
     """Nats by which some states earn their place as regimes, given their gain over a single one."""
     terms = Terms(_repeats(states), least_stay, elsewhere, *margin)
-    figures, sizes = contrast(states)[0], states.model.figures.sizes
+    figures, sizes = contrast(states, describe(states)), states.model.figures.sizes
     return _surplus(states.block, states.fit.posterior, states.path, figures, sizes, gain, terms)
 
 

@@ -11,6 +11,7 @@ from sohmm.filters.inference.partings import Partings, by_density, empty_parting
 from sohmm.filters.lazy import lazy
 from sohmm.filters.learning import gap, trust
 from sohmm.filters.learning.contrast import contrast
+from sohmm.filters.learning.description import Description, describe
 from sohmm.filters.learning.model import Figures, Model
 from sohmm.filters.learning.samples import Rows
 from sohmm.filters.learning.survey import ANY_RUNG, GAP_ONLY, SINGLE_VALUES, survey
@@ -19,6 +20,8 @@ from sohmm.filters.numerics.compiled import kernel
 
 # Beyond this many states, those that are this many spreads apart are taken to have this gap.
 FEW_STATES, REMOTE, REMOTE_GAP = 4, 8.0, 8.0
+# Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
+UNLIKE = 5.0
 
 
 @cache
@@ -33,12 +36,16 @@ class Pairs:
         self._trial, self._rows = trial, rows
 
     @lazy
-    def contrast(self) -> tuple[Records, Floats]:
-        return contrast(self._trial)
+    def described(self) -> Description:
+        return describe(self._trial)
+
+    @lazy
+    def contrast(self) -> Records:
+        return contrast(self._trial, self.described)
 
     @lazy
     def surveyed(self) -> tuple[Floats, Partings]:
-        figures = self.contrast[0]
+        figures = self.contrast
         gaps, partings = part(self._trial.model, self._trial.block.space, self._rows, figures)
         if len(gaps):  # A cluster that says nothing of what comes next is a mode of one regime.
             gaps[figures["memory"] < trust.KEEPING * trust.MEMORY] = 0.0
@@ -58,7 +65,7 @@ def part(model: Model, space: Space, rows: Rows, figures: Records) -> tuple[Floa
     gaps, near = np.full(len(pairs), REMOTE_GAP), np.arange(len(pairs))
     # Among many states, most pairs are so far apart that the ladder could add nothing.
     if model.states > FEW_STATES and space.family != CATEGORICAL:
-        near = (~(distances(model, space)[2] > REMOTE)).nonzero()[0]
+        near = _near(model, space, rows.paths[1])
         pairs, figures = pairs[near], figures[near]
     if not len(near):
         return gaps, partings
@@ -72,6 +79,18 @@ def part(model: Model, space: Space, rows: Rows, figures: Records) -> tuple[Floa
         partings = empty_partings(model.states, 0)._replace(table=table[kept])
         partings.place[near[kept]], partings.used[partings.table["rung"]] = range(len(kept)), 1
     return gaps, partings
+
+
+def _near(model: Model, space: Space, path: Ints) -> Ints:
+    """Plain noise that has left the window is no mistake to be undone, so needs less distance."""
+    apart = distances(model, space)[2]
+    near = (~(apart > REMOTE)).nonzero()[0]
+    if not len(near):
+        return near
+    pairs = all_pairs(model.states)[near]
+    is_absent = np.bincount(path, minlength=model.states) == 0
+    is_settled = model.figures.is_white[pairs].all(axis=1) & is_absent[pairs].any(axis=1)
+    return near[~(is_settled & (apart[near] > UNLIKE))]
 
 
 def distances(model: Model, space: Space) -> Floats:

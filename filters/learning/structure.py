@@ -10,7 +10,7 @@ from sohmm.filters.emissions.layout import CATEGORICAL
 from sohmm.filters.inference.partings import Partings
 from sohmm.filters.lazy import lazy
 from sohmm.filters.learning.contrast import CONTRAST
-from sohmm.filters.learning.pairs import Pairs, all_pairs, distances, part
+from sohmm.filters.learning.pairs import UNLIKE, Pairs, all_pairs, distances, part
 from sohmm.filters.learning.samples import LEAST_BLOCKS, Rows
 from sohmm.filters.learning.trial import Part, Trial
 
@@ -18,9 +18,7 @@ from sohmm.filters.learning.trial import Part, Trial
 LEAST_GAP, MOST_GAP, VISITS_POWER = 0.65, 2.0, 0.35
 # A level that has moved this many spreads and stayed, or may yet, needs only this share of that.
 SHIFT, SHIFT_SHARE = 2.0, 0.45
-# Spreads between two levels, or the ratio of two spreads, at which lasting states never merge.
-UNLIKE = 5.0
-# A lower ratio will do if just one of them is plain noise, with this little misfit a row.
+# Two spreads are unlike at this lower ratio if just one of them is plain noise, with this little misfit a row.
 UNLIKE_NOISE, NOISE_MISFIT = 2.5, 0.05
 # With this many rows a visit, the narrower of their spreads is the measure.
 LONG = 256
@@ -58,12 +56,12 @@ class Structure:
 
     @property
     def contrast(self) -> Records:
-        return self.pairs.contrast[0]
+        return self.pairs.contrast
 
     @property
     def misfits(self) -> Floats:
         """For each state, nats of dependence and skew among its rows."""
-        return self.pairs.contrast[1]
+        return self.pairs.described.misfits
 
     @property
     def gaps(self) -> Floats:

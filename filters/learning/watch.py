@@ -11,11 +11,10 @@ from sohmm.filters.emissions.layout import CATEGORICAL, Space
 from sohmm.filters.learning import gap
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.onsets import BREAK, MOST_BREAKS, scan
-from sohmm.filters.learning.pairs import all_pairs
+from sohmm.filters.learning.pairs import UNLIKE, all_pairs
 from sohmm.filters.learning.precedent import has_precedent
 from sohmm.filters.learning.samples import Rows
 from sohmm.filters.learning.schedule import LONGEST_SCAN_GAP
-from sohmm.filters.learning.structure import UNLIKE
 from sohmm.filters.learning.survey import gaps_of
 from sohmm.filters.learning.trust import PLAIN
 

@@ -36,7 +36,8 @@ def regress(
     scratch: Scratch,
 ) -> float:
     """Set a slot's coefficients and intercepts, and put its residual covariance in
-    `scratch.squares[2]`. Return what the coefficients cost, which is 0 if none pays.
+    `scratch.squares[2]`. Return what the coefficients cost. If none pays, that is 0 and there
+    is no covariance.
     """
     columns, features = densities.coefficients.shape[1:]
     coefficients, scatter = densities.coefficients[slot], moments.scatter[mode]
@@ -57,7 +58,7 @@ def regress(
         for a in range(features):
             lag_mean = moments.mean[mode, (a + 1) * columns + j]
             densities.location[slot, j] -= coefficients[j, a] * lag_mean
-    for i in range(columns):
+    for i in range(columns if cost else 0):
         for j in range(i + 1):
             total = 0.0
             for a in range(features + 1):

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from sohmm.filters.arrays import Floats
 from sohmm.filters.emissions import real
 from sohmm.filters.emissions.layout import (
@@ -65,7 +67,7 @@ def collect(
     gathered, weighted = scratch.columns, scratch.columns[len(scratch.columns) - 2]
     for i in range(size):
         for n in range(used):
-            gathered[i, n] = rows.values[i, index[n]]
+            gathered[i, n] = rows.values[i, np.uint64(index[n])]  # Spares a test of its sign.
     is_patchy = False
     for n in range(used if len(space.floor) > 1 else 0):
         if rows.partial[index[n]]:

@@ -58,7 +58,10 @@ def log_densities(
     else:
         for t in range(length):
             out[t] = log_peak - 0.5 * (dof + columns) * special.log(1 + distance[t] / dof)
-    if columns > 1:
+    patchy = 0
+    for t in range(length if columns > 1 else 0):
+        patchy += rows.partial[t]
+    if patchy:
         _marginalise(densities, slot, precision, rows, scratch, distance, out)
 
 

@@ -51,7 +51,7 @@ def make_loop(
                 gap = tick(window, times[i], restart and i == 0)
                 observed, figures = append(window, values[i], times[i]), (math.nan, math.nan)
                 if observed:
-                    fill_rows(window, clock.size - 1, live.work.row, _follows_past(live))
+                    fill_rows(window, clock.size - 1, 1, live.work.row, _follows_past(live))
                 is_whole = clock.continuous or gap == RESTART
                 skipped = 0 if is_whole else int(gap) - 1
                 while skipped >= 0 and not live.plan.warming:

@@ -19,7 +19,8 @@ def set_child(children: Records, index: int, weight: float, parent: int, state: 
 @inlined
 def set_term(live: Live, index: int, densities: Densities, slot: int, precision: Floats) -> None:
     work = live.work
-    distance, out = work.one_row[0], work.one_row[1]
+    # The slices tell the compiler that loops over rows are no loops.
+    distance, out = work.one_row[0, :1], work.one_row[1, :1]
     family.log_densities(
         live.space, densities, slot, precision, work.row, work.scratch, distance, out
     )

@@ -15,7 +15,7 @@ import numpy as np
 from sohmm.filters.arrays import Floats, Ints, Records
 from sohmm.filters.inference.ladder import HOPS, RUNGS, WIDTHS, Ladder
 from sohmm.filters.numerics import special
-from sohmm.filters.numerics.compiled import allocating_kernel, inlined
+from sohmm.filters.numerics.compiled import inlined, kernel
 from sohmm.filters.numerics.structs import struct
 
 BY_DENSITY = -1
@@ -149,8 +149,17 @@ def reweigh(
         likelihood[k] = special.exp(scores[k] - top) + 1e-150 if scores[k] < top else 1.0
 
 
-@allocating_kernel
 def reweigh_rows(
+    partings: Partings, ladder: Ladder, kind: Ints, matrices: Floats, lines: tuple[Floats, Floats]
+) -> None:
+    """Weigh (K, T) likelihoods into the second of `lines`, each block counting at its middle."""
+    work, used = np.zeros((4, len(lines[0]))), partings.used.nonzero()[0]
+    heed, features = np.zeros(RUNGS), np.empty((RUNGS, ladder.blocks[-1].shape[1]))
+    _reweigh_rows(partings, used, ladder, kind, matrices, *lines, work, heed, features)
+
+
+@kernel
+def _reweigh_rows(
     partings: Partings,
     used: Ints,
     ladder: Ladder,
@@ -158,19 +167,12 @@ def reweigh_rows(
     matrices: Floats,
     likelihoods: Floats,
     weighed: Floats,
+    work: Floats,
+    heed: Floats,
+    features: Floats,
 ) -> None:
-    """Reweigh (K, T) likelihoods, with each block's evidence at its middle row.
-
-    `used` lists the rungs that some pair is parted on.
-    """
     states, length = likelihoods.shape
-    belief, after, line, scores = (
-        np.zeros(states),
-        np.zeros(states),
-        np.zeros(states),
-        np.zeros(states),
-    )
-    heed, features = np.zeros(RUNGS), np.empty((RUNGS, ladder.blocks[RUNGS - 1].shape[1]))
+    belief, after, line, scores = work[0], work[1], work[2], work[3]
     after[0] = 1.0
     for t in range(length):
         for rung in used:

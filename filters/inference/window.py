@@ -115,9 +115,9 @@ def _adjust(window: Window, row: int) -> None:
 
 
 @inlined
-def fill_rows(window: Window, first: int, rows: Rows, with_lags: bool) -> None:
+def fill_rows(window: Window, first: int, length: int, rows: Rows, with_lags: bool) -> None:
     """Lay out the window's rows from `first` on. Lags before the window repeat its first row."""
-    columns, length, adjusted = len(window.unit), len(rows.partial), window.adjusted
+    columns, adjusted = len(window.unit), window.adjusted
     for t in range(length):
         rows.partial[t] = False
         for j in range(columns):
@@ -152,7 +152,7 @@ def _add_lags(line: Floats, nearest: int, furthest: int, means: Floats) -> None:
 
 @kernel
 def lay_out(window: Window, first: int, rows: Rows) -> None:
-    fill_rows(window, first, rows, True)
+    fill_rows(window, first, len(rows.partial), rows, True)
 
 
 @kernel

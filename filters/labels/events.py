@@ -83,11 +83,14 @@ class Narrator:
     @lazy
     def _moments(self) -> tuple[Floats, Floats]:
         """Each state has those of its label."""
-        covering, space = Covering(self._model, self._registry.labels), self._live.space
-        means = covering.members.T @ covering.means()
-        if space.family == CATEGORICAL:
-            return means, means
-        return means, covering.members.T @ covering.spreads() + np.sqrt(space.floor)
+        labels, space = self._registry.labels, self._live.space
+        means, spreads = self._model.figures.means, self._model.figures.spreads
+        if len(set(labels)) < len(labels):
+            covering = Covering(self._model, labels)
+            means = covering.members.T @ covering.means()
+            if space.family != CATEGORICAL:
+                spreads = covering.members.T @ covering.spreads()
+        return means, spreads + np.sqrt(space.floor)
 
     def complete(self, event: Event) -> None:
         """A `state_drifted` comes with its earlier level, in the window's units, as `before`."""

@@ -10,7 +10,7 @@ from sohmm.filters.emissions.layout import CATEGORICAL, REAL
 from sohmm.filters.inference.partings import pair_index
 from sohmm.filters.learning import trust
 from sohmm.filters.learning.description import Description, stay_starts
-from sohmm.filters.learning.layout import Block, Fit
+from sohmm.filters.learning.layout import Block, Fit, Posterior
 from sohmm.filters.learning.trial import Trial
 from sohmm.filters.numerics import special
 from sohmm.filters.numerics.compiled import allocating, allocating_kernel, inner
@@ -51,8 +51,8 @@ def contrast(trial: Trial, described: Description) -> Records:
 
 @allocating_kernel
 def _contrast(block: Block, fit: Fit, path: Ints, described: Description, out: Records) -> None:
-    space, smoothed, likelihoods = block.space, fit.posterior.smoothed, fit.posterior.likelihoods
-    (states, length), columns = likelihoods.shape, len(space.floor)
+    space, (states, length) = block.space, fit.posterior.likelihoods.shape
+    columns = len(space.floor)
     grain, values = space.grain if space.family == REAL else space.floor, block.rows.values
     fits, logs, stays = np.empty((states, states)), np.empty((states, length)), stay_starts(path)
     sizes, misfits, counts = described.sizes, described.misfits, np.zeros(states)
@@ -66,11 +66,7 @@ def _contrast(block: Block, fit: Fit, path: Ints, described: Description, out: R
             onward[k, to] = fit.total.moves[k, to]
         onward[k, k] = counts[k] - jumps_from(fit.total.moves, k)
         visits[k] = max(jumps_from(fit.moves, k), 1.0)
-        for t in range(length):
-            logs[k, t] = special.log(likelihoods[k, t])
-    for own in range(states):
-        for k in range(states):
-            fits[own, k] = dot(smoothed[own], logs[k], length) if sizes[own] else 0.0
+    _set_fits(fit.posterior, sizes, logs, fits)
     doubts = _doubts_left(onward)
     for b in range(states):
         for a in range(b):
@@ -105,6 +101,19 @@ def _contrast(block: Block, fit: Fit, path: Ints, described: Description, out: R
             # step between states that follow their past: either would soon forgive it.
             if columns == 1 and sizes[a] and sizes[b] and not pair["is_step"]:
                 pair["agrees"] = _agrees(logs, path, stays, a, b)
+
+
+@inner
+def _set_fits(posterior: Posterior, sizes: Floats, logs: Floats, fits: Floats) -> None:
+    """Each state's log likelihood of each row, and its sum over the rows of each state."""
+    states, length = logs.shape
+    for k in range(states):
+        for t in range(length):
+            logs[k, t] = special.log(posterior.likelihoods[k, t])
+    for own in range(states):
+        rows = length if sizes[own] else 0
+        for k in range(states):
+            fits[own, k] = dot(posterior.smoothed[own], logs[k], rows)
 
 
 @inner

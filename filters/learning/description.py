@@ -35,15 +35,25 @@ def describe(trial: Trial) -> Description:
 @allocating_kernel
 def _describe_states(values: Floats, path: Ints, is_symmetric: bool, out: Description) -> None:
     line, stays = np.empty(len(path)), stay_starts(path)
+    for stay in range(len(stays) - 1):
+        out.sizes[path[stays[stay]]] += stays[stay + 1] - stays[stay]
     for k in range(len(out.sizes)):
         for j in range(out.means.shape[1]):
-            size = 0
-            for stay in range(len(stays) - 1):
-                for t in range(stays[stay], stays[stay + 1] * (path[stays[stay]] == k)):
-                    line[size], size = values[j, t], size + 1
-            out.means[k, j], out.variances[k, j], misfit = _describe(line[:size], is_symmetric)
-            out.sizes[k] = size
+            size = _gather(values[j], path, stays, k, line) if out.sizes[k] else 0
+            out.means[k, j], out.variances[k, j], misfit = _describe(line, size, is_symmetric)
             out.misfits[k] += size * misfit
+
+
+@inner
+def _gather(values: Floats, path: Ints, stays: Ints, state: int, out: Floats) -> int:
+    size = 0
+    for stay in range(len(stays) - 1):
+        if path[stays[stay]] == state:
+            own, rest = values[stays[stay] : stays[stay + 1]], out[size:]
+            for t in range(len(own)):
+                rest[t] = own[t]
+            size += len(own)
+    return size
 
 
 @allocating
@@ -57,9 +67,9 @@ def stay_starts(path: Ints) -> Ints:
 
 
 @inner
-def _describe(line: Floats, is_symmetric: bool) -> tuple[float, float, float]:
+def _describe(line: Floats, size: int, is_symmetric: bool) -> tuple[float, float, float]:
     """A portmanteau of autocorrelations, and the skew, less what chance gives. Spoils the line."""
-    size, reach, centre = len(line), math.inf, 0.0
+    reach, centre = math.inf, 0.0
     if size < 4:
         return 0.0, math.inf, 0.0
     for _ in range(3):

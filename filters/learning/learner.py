@@ -216,8 +216,9 @@ class Learner:
     def without(self, structure: Structure, dropped: Flags) -> Structure:
         """Some states go, with their evidence and their rows. At least one row must stay."""
         trial, index = structure.trial, np.flatnonzero(~dropped[structure.trial.path])
-        keep_rows(self.live.window, self.schedule.lead, index)
-        self.memory.forget_window()
+        if len(index) < len(self.marks):
+            keep_rows(self.live.window, self.schedule.lead, index)
+            self.memory.forget_window()
         kept = np.flatnonzero(~dropped).tolist()
         parts = [Part(trial.parts[state].shares[:, index], (state,)) for state in kept]
         new, places = (

@@ -19,6 +19,8 @@ PRIOR_OUTLIERS, PRIOR_VALUES, FEWEST_OUTLIERS, MOST_OUTLIERS = 0.5, 100.0, 5e-5,
 # Tail weight, 1 / dof: between all but normal and barely having a variance. It starts at
 # PRIOR_TAIL, which counts as TAIL_WEIGHT observations.
 LIGHTEST_TAIL, HEAVIEST_TAIL, PRIOR_TAIL, TAIL_WEIGHT = 0.002, 0.4, 0.05, 30.0
+# Rows that a slot needs to show any.
+SHAPELY = 8
 # A mode that follows its past returns to its level with at least this chance, which is how it is
 # entered and how it recovers from a spike among its lags.
 LEAST_RESET = 0.002
@@ -122,7 +124,7 @@ def _estimate_tail(block: Block, fit: Fit) -> None:
     columns, dof = max(len(block.space.floor) - mixture.idle[0], 1), 1 / mixture.tail[0]
     count = ratio = 0.0
     for slot in range(len(mixture.weight) - 1):
-        if mixture.weight[slot] == 0:
+        if mixture.weight[slot] == 0 or total_of(posterior.share[slot]) < SHAPELY:
             continue
         size = first = second = 0.0
         for t in range(posterior.share.shape[1]):
@@ -132,7 +134,7 @@ def _estimate_tail(block: Block, fit: Fit) -> None:
             size, first = plus(size, share), plus(first, share * part)
             second = plus(second, share * part * part)
         # A mode held up by the variance floor has no shape to speak of.
-        if size > 8 and first > 0.5 * size * columns / (dof + columns):
+        if size > SHAPELY and first > 0.5 * size * columns / (dof + columns):
             count += size
             variation = second * size / (first * first) - 1
             ratio += size * variation * columns * (dof + columns + 2) / (2 * dof)

@@ -84,13 +84,13 @@ def part(model: Model, space: Space, rows: Rows, figures: Records) -> tuple[Floa
 def _near(model: Model, space: Space, path: Ints) -> Ints:
     """Plain noise that has left the window is no mistake to be undone, so needs less distance."""
     apart = distances(model, space)[2]
-    near = (~(apart > REMOTE)).nonzero()[0]
+    near: Ints = (~(apart > REMOTE)).nonzero()[0]
     if not len(near):
         return near
     pairs = all_pairs(model.states)[near]
     is_absent = np.bincount(path, minlength=model.states) == 0
     is_settled = model.figures.is_white[pairs].all(axis=1) & is_absent[pairs].any(axis=1)
-    return near[~(is_settled & (apart[near] > UNLIKE))]
+    return near.compress(~(is_settled & (apart[near] > UNLIKE)))
 
 
 def distances(model: Model, space: Space) -> Floats:

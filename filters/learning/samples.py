@@ -88,52 +88,73 @@ def all_features(ladder: Ladder, rung: int) -> Ints:
 
 @inner
 def _inside(visits: Ints, visit: int, rung: int) -> tuple[int, int]:
-    """The blocks that lie wholly within a visit."""
-    first = (visits[visit, 2] + HOPS[rung] - 1) // HOPS[rung]
-    return first, max((visits[visit, 3] - WIDTHS[rung]) // HOPS[rung] + 1, first)
+    """The blocks that lie wholly within a visit. A hop is 2 ** rung, and division is slow."""
+    first = (visits[visit, 2] + HOPS[rung] - 1) >> rung
+    return first, max(((visits[visit, 3] - WIDTHS[rung]) >> rung) + 1, first)
 
 
 @allocating
 def take_sample(rows: Rows, visits: Ints, state: int, rung: int, features: Ints) -> Sample:
     """The sample is empty if most of the state's rows are in visits too brief for this rung."""
-    total = stays = held = covered = 0
+    total, stays, size = _count_blocks(visits, state, rung)
+    residuals, follows = np.empty((len(features), size)), np.empty(size)
+    figures, stay = np.zeros((5, len(features))), total / max(stays, 1)
+    sample = Sample(residuals, figures[0], figures[1], figures[2], figures[3], figures[4], stay)
+    if size:
+        _fill_sample(rows, visits, state, rung, features, total, follows, sample)
+    return sample
+
+
+@inner
+def _count_blocks(visits: Ints, state: int, rung: int) -> tuple[int, int, int]:
+    """A state's blocks, the visits that have any, and how many blocks a sample takes."""
+    total = stays = held = covered = size = 0
     for visit in range(len(visits)):
         if visits[visit, 0] == state:
             (first, end), length = _inside(visits, visit, rung), visits[visit, 3] - visits[visit, 2]
             total, stays, held = total + end - first, stays + (end > first), held + length
             covered += length * (end - first > 1 or rung == 0)
     total *= total >= LEAST_BLOCKS and 2 * covered >= held
-    stride, size = max((total + MOST_BLOCKS - 1) // MOST_BLOCKS, 1), 0
-    for start in range(0, total, RUN * stride):
+    for start in range(0, total, RUN * _stride(total)):
         size += min(RUN, total - start)
-    residuals, follows, figures = (
-        np.empty((len(features), size)),
-        np.empty(size),
-        np.zeros((5, len(features))),
-    )
-    taken, left = 0, total
-    for visit in range(len(visits) if total else 0):
+    return total, stays, size
+
+
+@inlined
+def _stride(total: int) -> int:
+    return max((total + MOST_BLOCKS - 1) // MOST_BLOCKS, 1)
+
+
+@inner
+def _fill_sample(
+    rows: Rows,
+    visits: Ints,
+    state: int,
+    rung: int,
+    features: Ints,
+    total: int,
+    follows: Floats,
+    sample: Sample,
+) -> None:
+    taken, left, stride = 0, total, _stride(total)
+    for visit in range(len(visits)):
         if visits[visit, 0] == state:
             blocks, previous = rows.ladders[visits[visit, 1]].blocks[rung], -2
             start, end = _inside(visits, visit, rung)
             while start < end:
-                run, is_taken = (
-                    min((left - 1) % RUN + 1, end - start),
-                    (left - 1) // RUN % stride == 0,
-                )
+                run = min((left - 1) % RUN + 1, end - start)
+                is_taken = (left - 1) // RUN % stride == 0
                 for block in range(start, start + run * is_taken):
                     for f in range(len(features)):
-                        residuals[f, taken] = blocks[block, features[f]]
+                        sample.residuals[f, taken] = blocks[block, features[f]]
                     follows[taken], previous, taken = block == previous + 1, block, taken + 1
                 start, left = start + run, left - run
-    seen, centre, squares, fast, slow = figures[0], figures[1], figures[2], figures[3], figures[4]
-    sample = Sample(residuals, seen, centre, squares, fast, slow, total / max(stays, 1))
-    for f in range(len(features) if size else 0):
-        low, high = _fences(residuals[f])
+    for f in range(len(features)):
+        low, high = _fences(sample.residuals[f])
         _describe(sample, f, follows, low, high)
         if features[f] < (SLOPE + 1) * rows.ladders[1].blocks[0].shape[1]:
-            slow[f] = _between_batches(rows, visits, state, rung, total, features[f], low, high)
-    return sample
+            slow = _between_batches(rows, visits, state, rung, total, features[f], low, high)
+            sample.slow[f] = slow
 
 
 @inner

@@ -133,10 +133,11 @@ class Search:
     def division(self, structure: Structure, state: int, with_modes: bool) -> Structure | None:
         """States that take turns within this one, or else other modes for it."""
         trial = structure.trial
+        if (size := structure.pairs.described.sizes.item(state)) < LEAST_DIVIDED:
+            return None
         older = trial.model.by_state(trial.model.past.level.count)[state]
-        size = np.count_nonzero(trial.path == state)
         is_rough = structure.misfits[state] > ROUGH * size
-        if size < max(LEAST_DIVIDED, min(older, ROUGH_ROWS if is_rough else PARENT_ROWS)):
+        if size < min(older, ROUGH_ROWS if is_rough else PARENT_ROWS):
             return None
         is_free, (index, shares) = self._holds(structure)[state] == FREE, own_rows(trial, state)
         # Where the density fits badly only plain states are believed, and few rows show those.

@@ -18,7 +18,7 @@ from sohmm.filters.learning.trial import Part, Trial
 LEAST_GAP, MOST_GAP, VISITS_POWER = 0.65, 2.0, 0.35
 # A level that has moved this many spreads and stayed, or may yet, needs only this share of that.
 SHIFT, SHIFT_SHARE = 2.0, 0.45
-# Two spreads are unlike at this lower ratio if just one of them is plain noise, with this little misfit a row.
+# Two spreads are unlike at this ratio if just one is plain noise, with this little misfit a row.
 UNLIKE_NOISE, NOISE_MISFIT = 2.5, 0.05
 # With this many rows a visit, the narrower of their spreads is the measure.
 LONG = 256

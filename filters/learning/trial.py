@@ -110,11 +110,9 @@ class Trial:
         if ladder is None or not len(partings.table):
             self.log_likelihood = _take_steps(block, fit, DENSITIES | SMOOTHING)[0]
             return self
-        log_scale, used = _take_steps(block, fit, DENSITIES)[0], partings.used.nonzero()[0]
-        kind, likelihoods = block.timeline.kind, fit.posterior.likelihoods
-        reweigh_rows(
-            partings, used, ladder, kind, fit.chain.matrices, likelihoods, fit.posterior.weighed
-        )
+        log_scale = _take_steps(block, fit, DENSITIES)[0]
+        lines = fit.posterior.likelihoods, fit.posterior.weighed
+        reweigh_rows(partings, ladder, block.timeline.kind, fit.chain.matrices, lines)
         self.log_likelihood = log_scale + _take_steps(block, fit, SMOOTHING)[0]
         return self
 

@@ -125,10 +125,12 @@ def reweigh(
     Live, `features[0]` is always the latest value.
     """
     states, top, are_logs = len(belief), -1e300, False
+    most = 0.0
     for k in range(states):
-        scores[k] = 0.0
+        scores[k], most = 0.0, max(most, belief[k])
+    least = min(LEAST_BELIEF, most / 2)  # Among many states, belief may be thin in all.
     for held in range(states):
-        for k in range(states if belief[held] > LEAST_BELIEF else 0):
+        for k in range(states if belief[held] > least else 0):
             if k == held:
                 continue
             pair, table = partings.place[pair_index(k, held)], partings.table

@@ -10,7 +10,7 @@ from sohmm.filters.emissions.layout import CATEGORICAL, COUNTS, REAL
 from sohmm.filters.forms.settings import Settings
 from sohmm.filters.inference.ladder import WIDEST
 from sohmm.filters.inference.layout import Live
-from sohmm.filters.inference.records import NOVELTY
+from sohmm.filters.inference.records import CANDIDATE, NOVELTY
 from sohmm.filters.inference.window import drop_oldest, grown, keep_rows, readjust
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.explaining import Explainer
@@ -26,6 +26,7 @@ from sohmm.filters.learning.season import Seasons
 from sohmm.filters.learning.stays import Stays
 from sohmm.filters.learning.structure import Structure
 from sohmm.filters.learning.trial import Part, Trial, make_block, sub_block
+from sohmm.filters.learning.trust import PLAIN
 from sohmm.filters.limits import MAX_SYMBOLS
 
 # A state's evidence is capped at this many of its own observations, so that it can still move.
@@ -102,8 +103,11 @@ class Learner:
             self.live = self.live._replace(window=self.live.window._replace(season=profile))
             readjust(self.live.window)
 
-    def refit(self, reason: int) -> Trial:
-        """One step of EM, or a fresh start if the values' scale has only now come to light."""
+    def refit(self, reason: int, proposed: int) -> Trial:
+        """One step of EM, or a fresh start if the values' scale has only now come to light.
+
+        A candidate's rows begin at `proposed`.
+        """
         is_rescaled = reason == NOVELTY and self.live.space.family == REAL
         is_young = self.live.progress.observed <= 2 * stream.WARM_UP and self.model.states == 1
         if self.live.plan.warming or (is_rescaled and is_young):
@@ -116,7 +120,14 @@ class Learner:
             self.measure()
             return self._redrawn(trial.draft(trial.parts, self.block()), trial)
         self.measure()
-        return Trial(self.block(), self.model).expect(self.rows().ladders[1]).maximise()
+        rows = self.rows()
+        trial = Trial(self.block(), self.model).expect(rows.ladders[1])
+        # Among many states one is always near enough to stretch over them, and then hide them.
+        if reason == CANDIDATE and self.model.states > FEW_STATES:
+            latest = np.arange(len(trial.path)) >= proposed
+            if Structure.of(trial, rows).distances(latest).min() > PLAIN:
+                trial.withhold(proposed)
+        return trial.maximise()
 
     def _redrawn(self, trial: Trial, like: Trial) -> Trial:
         """A pass of EM for the same states on values that were adjusted anew."""

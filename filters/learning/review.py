@@ -86,7 +86,7 @@ class Review:
         learner, live, schedule = self.learner, self.learner.live, self.learner.schedule
         observed, search, revision = self.observed, self.search, self.revision
         search.margin = schedule.margin(observed, learner.explainer().doubts_season())
-        trial = learner.refit(self.reason)
+        trial = learner.refit(self.reason, self.proposed)
         # EM would absorb a candidate that is still gathering support.
         is_calm = self.reason == CANDIDATE or learner.live.probabilities[-1] <= CONFIDENT
         is_due = observed >= schedule.next_search and is_calm and not self.onset

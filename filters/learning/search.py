@@ -185,12 +185,16 @@ class Search:
         pairs, figures = all_pairs(structure.states), structure.contrast
         is_empty = (structure.sizes < LEAST_BLOCKS) & ~structure.has_past
         is_spent = is_empty[pairs[:, 0]] | is_empty[pairs[:, 1]]
-        standing = np.where(is_spent, -1 / (1 + np.abs(figures["clarity"])), structure.standing)
+        standing = structure.standing
+        if is_spent.any():  # Its rows went to a state in the window, and others show no clarity.
+            is_seen = structure.pairs.described.sizes[pairs].any(axis=1)
+            standing = np.where(is_spent, -1 / (1 + np.abs(figures["clarity"])) * is_seen, standing)
         if self.retried is not None:
             standing = np.fmin(standing, _widest(self.retried, structure))
         if not np.count_nonzero(standing < 1):
             return None
-        standing[structure.are_unlike & ~is_spent], holds = math.inf, self._holds(structure)
+        standing = np.where(structure.are_unlike & ~is_spent, math.inf, standing)
+        holds = self._holds(structure)
         for pair in np.argsort(standing, kind="stable")[: np.count_nonzero(standing < 1)].tolist():
             a, b = pairs[pair].tolist()
             labels = {self.labels[k] for k in (*structure.origins[a], *structure.origins[b])}

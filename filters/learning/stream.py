@@ -39,7 +39,7 @@ WINDOW = 2048
 # The most rows between reviews.
 BLOCK = 1024
 # Retired states that are still recognised: at most, and at least, since they are let go in batches.
-RETIRED, KEPT_RETIRED = 20, 16
+RETIRED, KEPT_RETIRED = 24, 16
 # Candidates for a new regime. More do not find regimes sooner.
 CANDIDATES = 4
 # Pairs of a state and an age under semi-Markov dynamics.

@@ -116,6 +116,11 @@ class Trial:
         self.log_likelihood = log_scale + _take_steps(block, fit, SMOOTHING)[0]
         return self
 
+    def withhold(self, first: int) -> None:
+        """Count the rows from this one on as outliers, so that no state learns from them."""
+        share = self.fit.posterior.share
+        share[:-1, first:], share[-1, first:] = 0.0, 1.0
+
     def maximise(self, guessed: bool = False) -> "Trial":
         self.cost = _take_steps(self.block, self.fit, GUESS if guessed else UPDATE)[1]
         self.model.note_refit()

@@ -1,5 +1,7 @@
 """With many states, some are met only briefly, and none may grow to take in the others."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,9 @@ from benchmarks.accuracy.scores import label_error
 from benchmarks.series import new_levels
 from benchmarks.wide_speed import CASES
 from sohmm import OnlineHMM
+from sohmm.filters.inference.records import DUE
+from sohmm.filters.learning import moves
+from sohmm.filters.learning.structure import Structure
 from tests.faults import expect_fault
 
 
@@ -24,9 +29,38 @@ def test_ever_new_levels_in_eight_columns_are_each_named_at_once():
     assert batch.state[10::50].tolist() == list(range(1, 121))
 
 
+def strays(seed, columns, count):
+    """Of stays at random levels, those with no label, or with one first used ten spreads away."""
+    random = np.random.default_rng(seed)
+    levels = random.normal(0, 10, (count, columns))
+    labels = OnlineHMM().update_many(random.normal(levels.repeat(50, axis=0))).state[30::50]
+    first = [labels.tolist().index(label) for label in labels]
+    return np.count_nonzero((labels == 0) | (np.linalg.norm(levels - levels[first], axis=1) > 10))
+
+
+@pytest.mark.parametrize("seed", [1, 18, 27, 34])
+def test_no_state_takes_the_whole_window_once_there_are_over_fifty(seed):
+    assert strays(seed, 8, 120) == 0
+
+
+def test_a_near_state_seldom_stretches_over_a_new_level():
+    assert sum(strays(seed, 4, 50) for seed in range(10)) <= 2
+
+
 @pytest.mark.parametrize("seed", [7, 9, 12, 20, 26, 27])
 def test_two_states_that_share_a_third_are_divided_anew_and_not_merged(seed, request):
     expect_fault(request, seed == 20, "it ends with three states, but withdraws a label on the way")
     hmm = OnlineHMM()
     batch = hmm.update_many(CHAINS["overlapping levels"].draw(seed)[0][:2000])
     assert (hmm.count, batch.state.max()) == (3, 3)
+
+
+def test_a_state_that_has_lost_its_rows_never_merges_with_one_long_absent():
+    hmm = OnlineHMM()
+    hmm.update_many(np.random.default_rng(0).normal(np.repeat([0, 20], [200, 4000])))
+    learner = hmm._engine.learner
+    start = Structure.of(learner.refit(DUE, 0), learner.rows())
+    assert set(start.trial.path) == {1}
+    spent = moves.born(start, np.zeros(len(start.trial.path), bool), by_density=False)
+    merged = hmm._engine._search().merger(replace(spent, origins=[(0,), (1,), (1,)]), None)
+    assert merged.origins == [(0,), (1, 1)]

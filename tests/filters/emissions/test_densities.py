@@ -63,6 +63,17 @@ def test_a_partly_missing_vector_has_the_marginal_density_of_the_rest():
     assert alone == approx(expected, abs=1e-10)
 
 
+@pytest.mark.parametrize("columns", [2, 4, 5, 8, 11])
+def test_a_vector_of_any_width_has_students_density(columns):
+    random, densities = np.random.default_rng(columns), empty_densities(REAL, 1, columns, 0)
+    shape = np.corrcoef(random.normal(size=(columns, 2 * columns)))
+    law, values = stats.multivariate_t(shape=shape, df=DOF), random.normal(size=(7, columns))
+    densities.dof[0], densities.precision[0] = DOF, np.linalg.inv(shape)
+    densities.log_peak[0] = law.logpdf(np.zeros(columns))
+    found = log_densities(REAL, densities, values, np.zeros((7, columns), bool))
+    assert found == approx(law.logpdf(values), abs=1e-9)
+
+
 def test_lags_move_each_column_by_its_own_past():
     random, densities = np.random.default_rng(0), student(features=2)
     densities.coefficients[0] = slopes = random.normal(size=(3, 2))

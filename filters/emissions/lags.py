@@ -6,8 +6,8 @@ features reach 32 steps back; a declared `ar_order` uses single lags.
 
 import math
 
-from sohmm.filters.emissions.layout import Densities, Moments, Scratch, Space
-from sohmm.filters.numerics.compiled import inner
+from sohmm.filters.emissions.layout import REAL, Densities, Moments, Rows, Scratch, Space
+from sohmm.filters.numerics.compiled import inlined, inner
 from sohmm.filters.numerics.linear import cholesky
 
 # Nats, shared among the columns, for looking at the past at all. Without them, a level shift in
@@ -23,6 +23,27 @@ FEATURE_GAIN = 0.002
 UNIT_ROOT = 0.98
 # So do these, if the pull to the mean, times the rows, is what a walk shows by chance.
 WALK_LIKE, WALK_PULL = 0.85, 10.0
+# Rows whose lags lie this many scales from a mode's level say nothing of its autoregression.
+LAG_REACH = 6.0
+# With more states than this, it does not apply to them either. Fewer may be parts of one walk.
+FEW_STATES = 2
+
+
+@inlined
+def keeps_to_level(space: Space, states: int) -> bool:
+    """Whether a mode follows its past only near its level, lest it follow into any other state."""
+    return space.family == REAL and states > FEW_STATES and not space.lags_declared
+
+
+@inlined
+def is_astray(densities: Densities, mode: int, rows: Rows, t: int) -> bool:
+    """Whether the value before a row is out of a mode's reach in every column."""
+    columns = densities.scale.shape[1]
+    for j in range(columns):
+        apart = abs(rows.values[columns + j, t] - densities.location[mode, j])
+        if apart <= LAG_REACH * densities.scale[mode, j]:
+            return False
+    return True
 
 
 @inner

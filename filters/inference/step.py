@@ -10,6 +10,7 @@ import math
 from sohmm.filters.arrays import Floats
 from sohmm.filters.dynamics.chain import RESTART, transition_matrix
 from sohmm.filters.dynamics.semi_markov import age_bin
+from sohmm.filters.emissions.lags import is_astray, keeps_to_level
 from sohmm.filters.emissions.layout import CATEGORICAL, owner_of
 from sohmm.filters.inference import ladder, partings
 from sohmm.filters.inference.alarms import track_surprise
@@ -111,7 +112,8 @@ def _weigh(live: Live, shared: int, owners: int) -> tuple[float, int]:
     for slot in range(size):
         terms[slot]["weight"] = terms[slot]["density"] = 0.0
         if mixture.weight[slot] > 0:
-            set_term(live, slot, mixture.densities, slot, mixture.densities.precision[slot])
+            used = _slot_in_force(live, slot)
+            set_term(live, slot, mixture.densities, used, mixture.densities.precision[used])
             if slot < background:
                 terms[slot]["weight"] = mixture.weight[slot] * ahead[owner_of(mixture, slot)]
             if slot == background or terms[slot]["weight"] > 1e-200:
@@ -161,6 +163,16 @@ def _weigh(live: Live, shared: int, owners: int) -> tuple[float, int]:
     for i in range(owners):
         work.owner_children[i]["weight"] /= predictive
     return top + special.log(predictive), size
+
+
+@inlined
+def _slot_in_force(live: Live, slot: int) -> int:
+    """A frozen model's levels cannot move with a trend, so they bound nothing."""
+    modes = len(live.mixture.owner)
+    is_bound = live.plan.learning != 0 and keeps_to_level(live.space, len(live.rates))
+    if is_bound and modes <= slot < 2 * modes:
+        return slot - modes * is_astray(live.mixture.densities, slot - modes, live.work.row, 0)
+    return slot
 
 
 @inlined

@@ -6,6 +6,7 @@ from sohmm.filters.dynamics.chain import (
     transition_matrix,
 )
 from sohmm.filters.emissions import family
+from sohmm.filters.emissions.lags import is_astray, keeps_to_level
 from sohmm.filters.emissions.layout import owner_of
 from sohmm.filters.inference.smoothing import forward_backward
 from sohmm.filters.learning.layout import Block, Fit
@@ -72,6 +73,8 @@ def state_likelihoods(block: Block, fit: Fit) -> float:
                 distance,
                 share[slot],
             )
+            if keeps_to_level(block.space, len(likelihoods)):
+                _use_level_where_astray(block, fit, slot)
             for t in range(length):
                 top[t] = max(top[t], share[slot, t])
     for slot in range(background, -1, -1):
@@ -87,3 +90,11 @@ def state_likelihoods(block: Block, fit: Fit) -> float:
             for t in range(length):
                 likelihoods[state, t] += share[slot, t]
     return total_of(top)
+
+
+@inner
+def _use_level_where_astray(block: Block, fit: Fit, slot: int) -> None:
+    share, distance, modes = fit.posterior.share, fit.posterior.distance, len(fit.mixture.owner)
+    for t in range(share.shape[1] if modes <= slot < 2 * modes else 0):
+        if is_astray(fit.mixture.densities, slot - modes, block.rows, t):
+            share[slot, t], distance[slot, t] = share[slot - modes, t], distance[slot - modes, t]

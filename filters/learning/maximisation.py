@@ -7,6 +7,7 @@ from sohmm.filters.dynamics.chain import (
     estimate_rates,
 )
 from sohmm.filters.emissions import family
+from sohmm.filters.emissions.lags import LAG_REACH
 from sohmm.filters.emissions.layout import REAL
 from sohmm.filters.emissions.moments import NEGLIGIBLE_SHARE, collect, heed_observed, pool
 from sohmm.filters.learning.layout import Block, Fit
@@ -24,8 +25,6 @@ SHAPELY = 8
 # A mode that follows its past returns to its level with at least this chance, which is how it is
 # entered and how it recovers from a spike among its lags.
 LEAST_RESET = 0.002
-# Rows whose lags lie this many scales from a mode's level say nothing of its autoregression.
-LAG_REACH = 6.0
 
 
 @inner

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from benchmarks.accuracy.chains import CHAINS
 from benchmarks.accuracy.scores import label_error
@@ -64,3 +65,18 @@ def test_a_state_that_has_lost_its_rows_never_merges_with_one_long_absent():
     spent = moves.born(start, np.zeros(len(start.trial.path), bool), by_density=False)
     merged = hmm._engine._search().merger(replace(spent, origins=[(0,), (1,), (1,)]), None)
     assert merged.origins == [(0,), (1, 1)]
+
+
+@pytest.mark.parametrize("states", [4, 7, 12])
+def test_a_state_that_follows_its_past_does_not_follow_it_to_other_levels(states):
+    """The levels are ten spreads apart. Swings of the noise still make some labels of their own."""
+    live, hindsight = [], []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        truth = np.append(np.arange(states), random.integers(0, states, 2 * states)).repeat(60)
+        noise = lfilter([1], [1, -0.85], random.normal(size=len(truth)))
+        hmm, values = OnlineHMM(), 20 * random.permutation(states)[truth] + noise
+        live.append(label_error(truth + 1, hmm.update_many(values).state))
+        hindsight.append(label_error(truth + 1, hmm.hindsight(values).state))
+    assert np.mean(live) < 0.3
+    assert np.mean(hindsight) < 0.06

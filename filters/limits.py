@@ -2,6 +2,8 @@
 
 MAX_COLUMNS = 64
 MAX_STATES = 64
+# Retired states that are still recognised: at most, and at least, since they are let go in batches.
+RETIRED, KEPT_RETIRED = 24, 16
 MAX_PARTICLES = 65_536
 MAX_PARTICLE_NUMBERS = 2**22  # particles times the statistics that each carries
 MAX_WORK = 10**9  # values in one call, times particles, times the states that each owns

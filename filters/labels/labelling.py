@@ -15,8 +15,9 @@ from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning.learner import Learner
 from sohmm.filters.learning.model import Model
 from sohmm.filters.learning.search import FREE
-from sohmm.filters.learning.stream import KEPT_RETIRED, RETIRED, WINDOW, lead
+from sohmm.filters.learning.stream import WINDOW, lead
 from sohmm.filters.learning.structure import Structure
+from sohmm.filters.limits import KEPT_RETIRED, RETIRED
 
 # A stay has lasted `min_duration` if it shows this share of it, as its edges are in doubt.
 LASTING = 0.75

@@ -31,6 +31,7 @@ from sohmm.filters.inference.run import LEAST_SUPPORT
 from sohmm.filters.inference.window import Window, empty_rows, empty_window
 from sohmm.filters.learning.gauge import LEAST_VARIANCE
 from sohmm.filters.learning.model import Model
+from sohmm.filters.limits import RETIRED
 
 # Values before the first model. Fewer cannot tell a first outlier from the rest.
 WARM_UP = 4
@@ -38,8 +39,6 @@ WARM_UP = 4
 WINDOW = 2048
 # The most rows between reviews.
 BLOCK = 1024
-# Retired states that are still recognised: at most, and at least, since they are let go in batches.
-RETIRED, KEPT_RETIRED = 24, 16
 # Candidates for a new regime. More do not find regimes sooner.
 CANDIDATES = 4
 # Pairs of a state and an age under semi-Markov dynamics.

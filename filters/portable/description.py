@@ -21,7 +21,7 @@ from sohmm.filters.portable.fields import COLUMNS, Array, Axis, Level, Size, cha
 from sohmm.filters.portable.spread import covariance_of, in_units, spread_of
 
 FORMAT = 1
-MAX_REGIMES = 80  # under all labels together: as many as a stream can hold
+MAX_REGIMES = limits.MAX_STATES + limits.RETIRED  # under all labels together
 MAX_ALL_MODES = limits.MAX_MODES * MAX_REGIMES
 MAX_LAG = 32
 MAX_COEFFICIENT = 1e15

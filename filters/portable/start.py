@@ -17,6 +17,7 @@ from sohmm.filters.forms.settings import Settings
 from sohmm.filters.labels.registry import Entry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.gauge import BOUND_TIES
+from sohmm.filters.limits import RETIRED
 from sohmm.filters.portable.description import Description, ModelState, as_generator
 from sohmm.filters.portable.effects import response_of
 from sohmm.filters.portable.fields import plain
@@ -43,7 +44,7 @@ def start(settings: Settings) -> Engine:
     form = _form(settings, described)
     _refuse_conflicts(settings, described)
     _refuse_other_effects(settings, described)
-    described = _by_regime(described, settings.max_states + stream.RETIRED)
+    described = _by_regime(described, settings.max_states + RETIRED)
     spans = _spans(settings, described)
     continuous, lags_declared = settings.dynamics == "continuous", settings.ar_order is not None
     model, space, unit = rebuild(described, spans, continuous, lags_declared)

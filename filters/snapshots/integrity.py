@@ -22,6 +22,7 @@ from sohmm.filters.labels.registry import Registry
 from sohmm.filters.learning import stream
 from sohmm.filters.learning.memory import ARCHIVED_ROWS
 from sohmm.filters.learning.schedule import LONGEST_ALARM, MOST_CHURN, Schedule
+from sohmm.filters.limits import RETIRED
 
 _HUGE = 2**60
 _MAY_BE_NAN = {
@@ -106,7 +107,7 @@ def check_header(
     _require(owner == sorted(owner) and set(owner) == set(range(states)), "owner")
     _require(len(owner) <= limits.MAX_MODES * states, "owner")
     _require(
-        states == 0 if settings.textbook else 0 < states <= settings.max_states + stream.RETIRED,
+        states == 0 if settings.textbook else 0 < states <= settings.max_states + RETIRED,
         "owner",
     )
 

@@ -27,6 +27,8 @@ WALK_LIKE, WALK_PULL = 0.85, 10.0
 LAG_REACH = 6.0
 # With more states than this, it does not apply to them either. Fewer may be parts of one walk.
 FEW_STATES = 2
+# A mode whose values spread over this many of its steps is a walk or a trend, and may go anywhere.
+ROAMING = 4.0
 
 
 @inlined
@@ -36,12 +38,13 @@ def keeps_to_level(space: Space, states: int) -> bool:
 
 
 @inlined
-def is_astray(densities: Densities, mode: int, rows: Rows, t: int) -> bool:
+def is_astray(densities: Densities, mode: int, slot: int, rows: Rows, t: int) -> bool:
     """Whether the value before a row is out of a mode's reach in every column."""
     columns = densities.scale.shape[1]
     for j in range(columns):
+        scale = densities.scale[mode, j]
         apart = abs(rows.values[columns + j, t] - densities.location[mode, j])
-        if apart <= LAG_REACH * densities.scale[mode, j]:
+        if apart <= LAG_REACH * scale or scale > ROAMING * densities.scale[slot, j]:
             return False
     return True
 

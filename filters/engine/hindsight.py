@@ -13,7 +13,6 @@ from sohmm.filters.inference.ladder import climb
 from sohmm.filters.inference.window import Window, grown, load, readjust
 from sohmm.filters.labels.covering import by_label
 from sohmm.filters.learning import stream
-from sohmm.filters.learning.learner import MOST_EVIDENCE
 from sohmm.filters.learning.trial import Trial, make_block
 
 # Values this far away no longer change a label, so a stream can be smoothed in pieces.
@@ -88,10 +87,7 @@ def _smooth(engine: Engine, stretch: Stretch) -> Floats:
     if not size:
         shares = model.figures.sizes / model.total.level.count.sum()
         return np.repeat(shares[:, None], len(values), axis=1)
-    # Declared lags apply at any level, as all must if a trend may have forgotten its early values.
-    may_forget = engine.settings.half_life or model.figures.sizes.max() > MOST_EVIDENCE
-    is_free = bool(live.space.lags_declared or may_forget or not live.plan.learning)
-    block = make_block(window, 0, live.space._replace(lags_declared=is_free), 1.0)
+    block = make_block(window, 0, live.space, 1.0)
     ladder = climb(window, live.space, 0, None, model.partings.used)
     smoothed = (trial := Trial(block, model).expect(ladder)).smoothed
     # Where densities alone decide between plain states, the chances are exact as they are.

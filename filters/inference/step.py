@@ -167,11 +167,11 @@ def _weigh(live: Live, shared: int, owners: int) -> tuple[float, int]:
 
 @inlined
 def _slot_in_force(live: Live, slot: int) -> int:
-    """A frozen model's levels cannot move with a trend, so they bound nothing."""
     modes = len(live.mixture.owner)
-    is_bound = live.plan.learning != 0 and keeps_to_level(live.space, len(live.rates))
-    if is_bound and modes <= slot < 2 * modes:
-        return slot - modes * is_astray(live.mixture.densities, slot - modes, live.work.row, 0)
+    if modes <= slot < 2 * modes and keeps_to_level(live.space, len(live.rates)):
+        return slot - modes * is_astray(
+            live.mixture.densities, slot - modes, slot, live.work.row, 0
+        )
     return slot
 
 

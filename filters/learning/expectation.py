@@ -96,5 +96,5 @@ def state_likelihoods(block: Block, fit: Fit) -> float:
 def _use_level_where_astray(block: Block, fit: Fit, slot: int) -> None:
     share, distance, modes = fit.posterior.share, fit.posterior.distance, len(fit.mixture.owner)
     for t in range(share.shape[1] if modes <= slot < 2 * modes else 0):
-        if is_astray(fit.mixture.densities, slot - modes, block.rows, t):
+        if is_astray(fit.mixture.densities, slot - modes, slot, block.rows, t):
             share[slot, t], distance[slot, t] = share[slot - modes, t], distance[slot - modes, t]

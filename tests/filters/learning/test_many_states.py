@@ -80,3 +80,14 @@ def test_a_state_that_follows_its_past_does_not_follow_it_to_other_levels(states
         hindsight.append(label_error(truth + 1, hmm.hindsight(values).state))
     assert np.mean(live) < 0.3
     assert np.mean(hindsight) < 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_trend_among_other_states_is_still_followed_far_from_where_it_was_learned(seed):
+    random = np.random.default_rng(seed)
+    trend = random.normal(100 + np.arange(4500) / 2)
+    hmm = OnlineHMM()
+    hmm.update_many(np.append(random.normal(np.repeat([0, 30, 0, 30], 150)), trend[:1500]))
+    hmm.learning = False
+    assert hmm.count == 3
+    assert np.mean(hmm.update_many(trend[4000:]).state == 3) > 0.9

@@ -133,7 +133,8 @@ class Search:
     def division(self, structure: Structure, state: int, with_modes: bool) -> Structure | None:
         """States that take turns within this one, or else other modes for it."""
         trial = structure.trial
-        if (size := structure.pairs.described.sizes.item(state)) < LEAST_DIVIDED:
+        # Counted afresh: the pairs are not described again when another state's modes change.
+        if (size := np.count_nonzero(trial.path == state)) < LEAST_DIVIDED:
             return None
         older = trial.model.by_state(trial.model.past.level.count)[state]
         is_rough = structure.misfits[state] > ROUGH * size

@@ -33,6 +33,8 @@ class Division:
     """Of the state's present modes in the rows at `index`."""
     is_promising: bool = False
     """Whether pieces that are plainly apart have gained, earning their place or not."""
+    best_gain: float = -math.inf
+    """The most nats by which any pieces have beaten one state."""
 
     def attempts(
         self, least_stay: int, margin: Margin, most: int
@@ -63,7 +65,7 @@ class Division:
                 gain = value(pieces) - value(self.modal)
                 earned = surplus(pieces, gain, least_stay, elsewhere, margin)
             self.is_promising |= len(kinds) > 2 and gain > 0 and earned > -HOPE
-            best = max(best, earned)
+            best, self.best_gain = max(best, earned), max(self.best_gain, gain)
             yield pieces, gain, earned
 
     @lazy

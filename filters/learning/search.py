@@ -41,6 +41,8 @@ LEAST_DIVIDED = 16
 PARENT_ROWS = 256
 # A pair with less misfit than this, in nats a row, is tried as more states before it is merged.
 NEAR_FIT = 0.8
+# With less than this it is not merged while some cut of its rows still beats a single state.
+CLOSE_FIT = 0.09
 # Spreads within which some rows are at a state's level.
 SAME_LEVEL = 2.0
 
@@ -209,20 +211,28 @@ class Search:
             ):
                 joined = moves.joined(structure, a, b)
                 is_free = holds[a] == holds[b] == FREE and not is_spent[pair]
-                is_near_fit = is_free and figures[pair]["misfit"] < NEAR_FIT
-                return (is_near_fit and self._redivided(structure, a, b, joined)) or joined
+                if not (is_free and figures[pair]["misfit"] < NEAR_FIT):
+                    return joined
+                if new := self._redivided(structure, pair, joined):
+                    return new
         return None
 
-    def _redivided(self, old: Structure, a: int, b: int, joined: Structure) -> Structure | None:
-        """Two states may have lost their gap only by sharing a third that lies between them."""
+    def _redivided(self, old: Structure, pair: int, joined: Structure) -> Structure | None:
+        """Two states may have lost their gap only by sharing a third that lies between them.
+
+        They become three or are joined, unless it is too soon to tell.
+        """
+        a, b = all_pairs(old.states)[pair].tolist()
         index, shares = own_rows(joined.trial, a)
         if len(index) < LEAST_DIVIDED:
-            return None
-        earning = self._earning(Division(joined, a, index, shares))
-        if not earning or earning[0].model.states < 3:
-            return None
-        new = moves.redivided(old, (a, b), index, earning[0])
-        return new if self._stands(old, new) and _is_sound(new) else None
+            return joined
+        earning = self._earning(division := Division(joined, a, index, shares))
+        if earning and earning[0].model.states > 2:
+            new = moves.redivided(old, (a, b), index, earning[0])
+            if self._stands(old, new) and _is_sound(new):
+                return new
+        is_close = old.contrast[pair]["misfit"] < CLOSE_FIT and not old.is_new.any()
+        return None if is_close and division.best_gain > likelihood.MERGER_MARGIN else joined
 
     def departure(self, structure: Structure, latest: Ints) -> Structure | None:
         """A state has drifted from its reference, so its latest rows become a new one."""

@@ -37,8 +37,7 @@ def test_a_turn_of_trend_is_named_within_forty_values(seed, request):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_broad_state_of_an_old_burst_does_not_hide_a_step(seed, request):
-    expect_fault(request, seed == 5, "a swing within the step loses the new label for 80 values")
+def test_the_broad_state_of_an_old_burst_does_not_hide_a_step(seed):
     random = np.random.default_rng(seed)
     values = random.normal(20, 2, 2600)
     values[900:960] += 120 * np.exp(-np.arange(60) / 20) * random.lognormal(0, 0.4, 60)

@@ -48,7 +48,7 @@ def test_a_near_state_seldom_stretches_over_a_new_level():
     assert sum(strays(seed, 4, 50) for seed in range(10)) <= 2
 
 
-@pytest.mark.parametrize("seed", [7, 9, 12, 20, 26, 27])
+@pytest.mark.parametrize("seed", [7, 9, 12, 20, 21, 26, 27, 52])
 def test_two_states_that_share_a_third_are_divided_anew_and_not_merged(seed, request):
     expect_fault(request, seed == 20, "it ends with three states, but withdraws a label on the way")
     hmm = OnlineHMM()
